@@ -1,0 +1,141 @@
+// Package policy holds state that calls share, and that decides whether an
+// attempt may start: a retry [Budget], a circuit [Breaker], a [Bulkhead], a
+// [Pause] on server hints and an adaptive [Throttle].
+//
+// Make a policy once for each dependency and pass it to every call, with
+// retry.WithPolicy or httpx.WithHostPolicies. Policies compose by being
+// listed. All are safe for concurrent use, take their time from the call's
+// clock, and start no goroutine. A constructor given nonsense panics, naming
+// the option.
+//
+// To write your own, use [Gate] or [Funcs], or implement [Policy].
+package policy
+
+import (
+	"context"
+	"errors"
+	"math"
+	"time"
+
+	"github.com/retrykit/retrykit/clock"
+)
+
+// A Policy decides whether an attempt may start, and learns how it ended. It
+// must be safe for concurrent use.
+type Policy interface {
+	// Admit lets the attempt start by returning a nil error. It may wait
+	// first, until ctx ends. An error ends the call, unless it matches
+	// [ErrSkip] or the attempt is a [Hedge].
+	Admit(ctx context.Context, a Attempt) (Ticket, error)
+
+	// Report is called exactly once for each admission, before any backoff,
+	// even if the operation panics or never runs. ctx may have ended.
+	Report(ctx context.Context, r Result)
+}
+
+// A Revoker is a [Policy] whose consent can lapse while the attempt waits in a
+// policy listed after it. The attempt is then reported as [NotRun] and asks
+// every policy again. Revokers hear each result before the other policies,
+// which may release waiting attempts.
+type Revoker interface {
+	Policy
+
+	// Revoked reports whether the admission that got t no longer stands.
+	Revoked(t Ticket) bool
+}
+
+// A Ticket is a policy's note to itself: what Admit returns comes back in
+// [Result]. A policy with nothing to remember returns 0.
+type Ticket int64
+
+// ErrSkip, anywhere in the chain of an error from Admit, refuses one attempt
+// and not the call. The call spends the attempt, backs off and asks again.
+var ErrSkip = errors.New("attempt skipped")
+
+// An Attempt is a run of the operation that asks to start.
+type Attempt struct {
+	Kind     Kind
+	Clock    clock.Clock    // the call's clock; never nil
+	Rand     func() float64 // the call's randomness, in [0, 1); never nil
+	Deadline time.Time      // when retry.WithMaxElapsed ends the call, on Clock; zero if never
+}
+
+// TimeLeft returns how long the call can go on, given both a.Deadline and the
+// deadline of ctx. With neither, it returns the largest duration.
+func (a Attempt) TimeLeft(ctx context.Context) time.Duration {
+	left := time.Duration(math.MaxInt64)
+	if deadline, ok := ctx.Deadline(); ok {
+		left = time.Until(deadline)
+	}
+	if !a.Deadline.IsZero() {
+		left = min(left, a.Deadline.Sub(a.Clock.Now()))
+	}
+	return left
+}
+
+// A Kind says why an attempt is made.
+type Kind uint8
+
+// The kinds of attempt.
+const (
+	First Kind = iota // no failure precedes it: a call's first attempt, or a poll
+	Retry             // it follows a failure
+	Hedge             // it is an extra copy of an attempt that is still running
+)
+
+// A Result is how an admitted attempt ended.
+type Result struct {
+	Attempt    Attempt
+	Ticket     Ticket // from this policy's Admit
+	Outcome    Outcome
+	Err        error         // the operation's error, if any
+	RetryAfter time.Duration // the server's hint, or 0
+}
+
+// An Outcome is what an attempt showed about the server.
+//
+// An error chooses its own by having a method Outcome() policy.Outcome.
+// Otherwise an error with a server hint is [Throttled], any other that may be
+// retried is a [Failure], and one that may not is [Answered].
+type Outcome uint8
+
+// The outcomes of an attempt.
+const (
+	NotRun    Outcome = iota // it never started; shows nothing
+	Abandoned                // it was cancelled, lost a hedge or panicked; shows nothing
+	Success                  // it succeeded
+	Answered                 // it got a definite no from a healthy server, as a 404
+	Throttled                // it was told to slow down, as by a 429
+	Failure                  // it failed, whether or not it is retried, as a 503
+)
+
+// Healthy reports whether the server did its job: [Success] or [Answered].
+func (o Outcome) Healthy() bool { return o == Success || o == Answered }
+
+// String returns the outcome's name in lower case.
+func (o Outcome) String() string {
+	return name(int(o), "not run", "abandoned", "success", "answered", "throttled", "failure")
+}
+
+func name(i int, names ...string) string {
+	if i >= len(names) {
+		return "unknown"
+	}
+	return names[i]
+}
+
+// require panics with a message naming the option, unless ok.
+func require(ok bool, option, rule string) {
+	if !ok {
+		panic("policy: " + option + ": " + rule)
+	}
+}
+
+// apply sets the options on p and returns it.
+func apply[P any, O ~func(*P)](p *P, opts []O) *P {
+	for _, opt := range opts {
+		require(opt != nil, "option", "must not be nil")
+		opt(p)
+	}
+	return p
+}
