@@ -1,0 +1,92 @@
+package retry
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/retrykit/retrykit/internal/bridge"
+	"github.com/retrykit/retrykit/policy"
+)
+
+// The methods by which an error can speak for itself.
+type (
+	retryabler interface {
+		error
+		Retryable() bool
+	}
+	hinter interface {
+		error
+		RetryAfter() time.Duration
+	}
+	outcomer interface {
+		error
+		Outcome() policy.Outcome
+	}
+)
+
+// judge fills in r for an attempt that failed with err. ctx is the caller's
+// context, and bounded is ctx under WithMaxElapsed.
+func (c *call) judge(ctx, bounded context.Context, err error, r *result) {
+	r.err, r.runs = err, 1
+	if h, ok := errors.AsType[hinter](err); ok {
+		r.hint = max(h.RetryAfter(), 0)
+	}
+	if c.resetAfter > 0 && errors.Is(err, bridge.ErrStalled) {
+		r.timedOut = true
+	}
+
+	if mark, ok := errors.AsType[*permanentError](err); ok {
+		r.stop = NotRetried
+		if err == mark { //nolint:errorlint // Only a bare mark is removed.
+			r.err = mark.error
+		}
+	} else if !r.interrupted(ctx, bounded) && !c.retryable(err) {
+		r.stop = NotRetried
+	}
+
+	switch own, ok := errors.AsType[outcomer](err); {
+	case ctx.Err() != nil:
+		r.outcome = policy.Abandoned
+	case ok:
+		r.outcome = own.Outcome()
+	case r.hint > 0:
+		r.outcome = policy.Throttled
+	case r.stop == NotRetried && !r.timedOut:
+		r.outcome = policy.Answered
+	default:
+		r.outcome = policy.Failure
+	}
+}
+
+func (c *call) retryable(err error) bool {
+	if c.retryIf != nil {
+		return c.retryIf(err)
+	}
+	own, ok := errors.AsType[retryabler](err)
+	return !ok || own.Retryable()
+}
+
+// interrupted reports whether the caller's context or the time limit has
+// ended the call, and if so records which.
+func (r *result) interrupted(ctx, bounded context.Context) bool {
+	if bounded.Err() == nil {
+		return false
+	}
+	r.stop, r.reason = Exhausted, errElapsed
+	if ctx.Err() != nil {
+		r.stop, r.reason = Canceled, contextReason(ctx)
+	}
+	return true
+}
+
+func contextReason(ctx context.Context) error { return also(ctx.Err(), context.Cause(ctx)) }
+
+// echoesReason reports whether the attempt's error says no more than that the
+// call was cut short.
+func (r *result) echoesReason(ctx context.Context) bool {
+	if r.stop == Canceled {
+		return errors.Is(r.err, ctx.Err()) || errors.Is(r.err, context.Cause(ctx))
+	}
+	return r.timedOut && errors.Is(r.reason, errElapsed) && errors.Is(r.err, context.DeadlineExceeded)
+}

@@ -1,0 +1,146 @@
+package retry
+
+import (
+	"context"
+	"time"
+
+	"github.com/retrykit/retrykit/backoff"
+	"github.com/retrykit/retrykit/internal/bridge"
+	"github.com/retrykit/retrykit/policy"
+)
+
+// A call is the state of one Run, Do, Until or Hedge.
+type call struct {
+	settings
+	ctx     context.Context
+	timed   bool // attempts are timed, for a deadline or WithResetAfter
+	polling bool // a success may not end the call
+
+	runs    int           // of the operation
+	retries int           // announced so far
+	last    error         // the last real failure
+	took    time.Duration // by the last attempt, if timed
+
+	// These restart after a healthy attempt; see WithResetAfter.
+	spent    int // attempts counted against the limit
+	step     backoff.Step
+	deadline time.Time // from WithMaxElapsed, on the call's clock
+	final    bool      // the last wait was shortened, so no other fits
+}
+
+// A result is how one round ended. A round is one attempt, or under Hedge a
+// race of several.
+type result struct {
+	stop     Stop  // Retrying if the call may go on
+	err      error // from the operation
+	reason   error // from outside it: a refusal, or the end of the context or the time
+	outcome  policy.Outcome
+	runs     int
+	hint     time.Duration
+	took     time.Duration
+	timedOut bool // one of our timeouts ended the attempt
+}
+
+func (c *call) begin(ctx context.Context, opts []Option) error {
+	c.resolve(opts)
+	c.ctx = ctx
+	_, c.timed = ctx.Deadline()
+	c.timed = c.timed || c.elapsed > 0 || c.resetAfter > 0
+	c.restart()
+	return c.invalid
+}
+
+func (c *call) restart() {
+	c.spent, c.step, c.final = 0, backoff.Step{}, false
+	if c.elapsed > 0 {
+		c.deadline = c.clock.Now().Add(c.elapsed)
+	}
+}
+
+// loop is the retry loop: it plays rounds, and waits between them, until one
+// ends the call. If failed is not nil, it stands in for the first round.
+func (c *call) loop(failed error, round func(policy.Kind) result) error {
+	if c.adapter != nil {
+		failed = c.adapter.Begin(bridge.Settings{Clock: c.clock, Bounded: c.elapsed > 0 || c.timeout > 0, Once: c.limit() == 1})
+	}
+	var r result
+	if failed != nil {
+		c.judge(c.ctx, c.ctx, failed, &r)
+	} else {
+		r = round(policy.First)
+	}
+	for {
+		c.runs += r.runs
+		if r.stop != Retrying {
+			return c.end(&r)
+		}
+		c.count(&r)
+		delay, reason := c.schedule(r.hint)
+		if reason != nil {
+			r.giveUp(c.ctx, reason)
+			return c.end(&r)
+		}
+		if r.err != nil {
+			c.announce(&r, delay)
+		}
+		_ = c.clock.Sleep(c.ctx, delay) // if the context ends, the next round says so
+		if c.last == nil {
+			r = round(policy.First)
+		} else {
+			r = round(policy.Retry)
+		}
+	}
+}
+
+// count charges a round that did not end the call to the attempt limit.
+func (c *call) count(r *result) {
+	if r.runs == 0 { // a policy skipped it
+		c.spent++
+		return
+	}
+	c.last, c.took = r.err, r.took
+	if r.err == nil { // a poll that said "not yet"
+		c.spent = 0
+		return
+	}
+	if c.resetAfter > 0 && r.took >= c.resetAfter && !r.timedOut {
+		c.restart()
+		c.took = 0 // how long it stayed healthy says nothing of the next attempt
+	}
+	c.spent += r.runs
+}
+
+// giveUp ends a call that had wanted to go on, but that reason prevents.
+func (r *result) giveUp(ctx context.Context, reason error) {
+	switch {
+	case ctx.Err() != nil:
+		r.stop, r.reason = Canceled, contextReason(ctx)
+	case r.reason != nil: // the last attempt was skipped, which says more
+		r.stop = Refused
+	default:
+		r.stop, r.reason = Exhausted, reason
+	}
+}
+
+// end returns the call's error, after telling the observers.
+func (c *call) end(r *result) error {
+	err := r.err
+	if r.reason != nil {
+		err = c.failure(r)
+	}
+	if c.observe != nil {
+		c.emit(r, err, 0)
+	}
+	return err
+}
+
+func (c *call) failure(r *result) *Error {
+	e := &Error{Attempts: c.runs, Last: r.err, Reason: r.reason}
+	switch {
+	case r.err == nil:
+		e.Last = c.last
+	case c.last != nil && r.echoesReason(c.ctx):
+		e.Last, e.Reason = c.last, also(r.reason, r.err)
+	}
+	return e
+}

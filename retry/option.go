@@ -1,0 +1,155 @@
+package retry
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"slices"
+	"time"
+
+	"github.com/retrykit/retrykit/backoff"
+	"github.com/retrykit/retrykit/clock"
+	"github.com/retrykit/retrykit/internal/bridge"
+	"github.com/retrykit/retrykit/policy"
+)
+
+// An Option changes one setting of a call. Later options win, except that
+// policies and observers accumulate. The zero Option does nothing.
+//
+// An option given a bad value makes the call return an error that matches
+// [ErrInvalidOption], without running the operation.
+type Option bridge.Option
+
+// Options bundles options into one, which is immutable and safe to share. A
+// call whose only option is a bundle does no work to resolve it.
+func Options(opts ...Option) Option {
+	b := &bundle{opts: slices.Clone(opts)}
+	b.settings.resolve(opts)
+	if b.settings.plain() {
+		return option(tagPlainBundle, 0, b)
+	}
+	return option(tagBundle, 0, b)
+}
+
+// WithMaxAttempts allows n attempts in all, the first included. The default is
+// 4, or no limit under [WithMaxElapsed].
+func WithMaxAttempts(n int) Option {
+	if n < 1 {
+		return invalid("WithMaxAttempts(%d): need at least 1; for no limit use Forever", n)
+	}
+	return option(tagAttempts, int64(n), nil)
+}
+
+// Forever lifts the limit on attempts. The context and [WithMaxElapsed] still
+// end the call.
+func Forever() Option { return option(tagAttempts, unlimited, nil) }
+
+// WithMaxElapsed bounds the whole call, and cancels an attempt that is still
+// running after d. A wait that would pass the bound is shortened, so that one
+// last attempt has room to finish.
+func WithMaxElapsed(d time.Duration) Option {
+	if d <= 0 {
+		return invalid("WithMaxElapsed(%v): must be positive", d)
+	}
+	return option(tagElapsed, int64(d), nil)
+}
+
+// WithAttemptTimeout cancels each attempt's context after d. That attempt's
+// error is retried like any other. Zero, the default, is no timeout.
+func WithAttemptTimeout(d time.Duration) Option {
+	return duration(tagTimeout, "WithAttemptTimeout", d)
+}
+
+// WithResetAfter is for reconnect loops: an attempt that runs for at least d
+// before it fails restarts the count of attempts, the backoff and the elapsed
+// time. An attempt ended by [WithAttemptTimeout] restarts nothing.
+//
+// Since any running attempt may turn out to be a healthy one, [WithMaxElapsed]
+// then cancels none. Zero, the default, is off.
+func WithResetAfter(d time.Duration) Option { return duration(tagResetAfter, "WithResetAfter", d) }
+
+// WithMaxRetryAfter sets the longest server hint that the call will wait for;
+// a longer one ends it at once. The default is one minute.
+func WithMaxRetryAfter(d time.Duration) Option { return duration(tagMaxHint, "WithMaxRetryAfter", d) }
+
+// WithBackoff sets the waits between attempts. The default is full jitter over
+// 300 ms, doubling up to 10 s.
+func WithBackoff(s backoff.Strategy) Option {
+	f, isFunc := s.(backoff.Func)
+	return reference(tagBackoff, "WithBackoff", s, s == nil || isFunc && f == nil)
+}
+
+// WithRetryIf retries only the errors that f accepts, whatever their Retryable
+// methods say. A [Permanent] error is never retried.
+func WithRetryIf(f func(error) bool) Option { return reference(tagRetryIf, "WithRetryIf", f, f == nil) }
+
+// WithPolicy makes every attempt pass through the policies, in order.
+func WithPolicy(policies ...policy.Policy) Option {
+	return reference(tagPolicies, "WithPolicy", slices.Clone(policies), slices.Contains(policies, nil))
+}
+
+// WithClock sets the clock for the call's waits, timeouts and policies.
+func WithClock(c clock.Clock) Option { return reference(tagClock, "WithClock", c, c == nil) }
+
+// WithRand sets the source of the call's randomness. f returns numbers in
+// [0, 1), and must be safe for concurrent use if calls share it or hedge.
+func WithRand(f func() float64) Option { return reference(tagRand, "WithRand", f, f == nil) }
+
+// WithObserver calls f with the call's context before each retry, and when the
+// call ends. f runs on the calling goroutine, so it should be quick.
+func WithObserver(f func(context.Context, Event)) Option {
+	return reference(tagObserver, "WithObserver", f, f == nil)
+}
+
+// WithLogger logs each [Event]: retries and recoveries at level Info, failed
+// calls at Warn, and at Debug the calls that got their answer at once.
+func WithLogger(l *slog.Logger) Option {
+	return reference(tagObserver, "WithLogger", func(ctx context.Context, e Event) { e.log(ctx, l) }, l == nil)
+}
+
+// WithName names the operation in events and logs.
+func WithName(name string) Option { return option(tagName, 0, name) }
+
+// WithMaxCopies sets how many copies [Hedge] runs at once. The default is 2.
+func WithMaxCopies(n int) Option {
+	if n < 1 {
+		return invalid("WithMaxCopies(%d): need at least 1", n)
+	}
+	return option(tagCopies, int64(n), nil)
+}
+
+// WithRelease gives [Hedge] a function that frees the result of a copy that
+// succeeded but lost. T must be the operation's result type.
+func WithRelease[T any](release func(T)) Option {
+	return reference(bridge.TagRelease, "WithRelease", func(v T, err error) {
+		if err == nil {
+			release(v)
+		}
+	}, release == nil)
+}
+
+func option(tag bridge.Tag, num int64, ref any) Option {
+	return Option(bridge.NewOption(tag, num, ref))
+}
+
+func duration(tag bridge.Tag, name string, d time.Duration) Option {
+	if d < 0 {
+		return invalid("%s(%v): must not be negative", name, d)
+	}
+	return option(tag, int64(d), nil)
+}
+
+func reference(tag bridge.Tag, name string, ref any, isNil bool) Option {
+	if isNil {
+		return invalid("%s(nil)", name)
+	}
+	return option(tag, 0, ref)
+}
+
+func invalid(format string, args ...any) Option {
+	return option(tagInvalid, 0, invalidError(format, args...))
+}
+
+func invalidError(format string, args ...any) error {
+	return fmt.Errorf("%w: %s", ErrInvalidOption, fmt.Sprintf(format, args...))
+}

@@ -1,0 +1,104 @@
+// Package retry runs an operation until it succeeds or should stop.
+//
+//	user, err := retry.Run(ctx, func(ctx context.Context) (User, error) {
+//		return db.LoadUser(ctx, id)
+//	})
+//
+// By default a call makes up to 4 attempts, with full jitter over 300 ms
+// doubling to 10 s between them. [Option] values change that, and [Options]
+// bundles them for reuse. [Do] is for operations with no result, [Until] polls,
+// and [Hedge] races copies of a slow attempt.
+//
+// # What is retried
+//
+// Every error, except one with [Permanent] anywhere in its chain, one that
+// [WithRetryIf] refuses, or, without WithRetryIf, one whose Retryable() bool
+// method says no. Such an error comes back as the operation returned it. The
+// operation must be safe to repeat after any other error; for HTTP, package
+// httpx knows which requests are.
+//
+// # Giving up
+//
+// When attempts or time run out, the context ends or a policy refuses, the
+// call returns the last value and an [*Error], which matches both the last
+// failure and the reason for stopping. Only the caller's context decides
+// whether a call was cancelled, never the value of an error, and a success is
+// returned even if the context ended meanwhile. Panics reach the caller.
+package retry
+
+import (
+	"context"
+
+	"github.com/retrykit/retrykit/policy"
+)
+
+// Run calls op until it succeeds or should stop, and returns its last value.
+//
+// op should return promptly when its context ends. Under a time limit that
+// context also ends when op returns, so the value must not depend on it.
+func Run[T any](ctx context.Context, op func(context.Context) (T, error), opts ...Option) (v T, err error) {
+	// Where nothing surrounds the first attempt, make it before setting up the
+	// loop. A deadline rules that out: the attempt has to be timed.
+	if plainOptions(opts) && ctx.Err() == nil {
+		if _, timed := ctx.Deadline(); !timed {
+			if v, err = op(ctx); err == nil {
+				return v, nil
+			}
+		}
+	}
+	err = run(ctx, opts, err, func(ctx context.Context) (err error) {
+		v, err = op(ctx)
+		return err
+	})
+	return v, err
+}
+
+// Do is [Run] for an operation that returns only an error.
+func Do(ctx context.Context, op func(context.Context) error, opts ...Option) error {
+	_, err := Run(ctx, func(ctx context.Context) (struct{}, error) { return struct{}{}, op(ctx) }, opts...)
+	return err
+}
+
+// run retries op. If failed is not nil, the first attempt has already ended in it.
+func run(ctx context.Context, opts []Option, failed error, op func(context.Context) error) error {
+	var c call
+	if err := c.begin(ctx, opts); err != nil {
+		return err
+	}
+	return c.loop(failed, func(kind policy.Kind) result { return c.try(ctx, kind, op) })
+}
+
+// Until polls: it calls op, waiting by the backoff, until done accepts a value.
+//
+// A value that done does not accept is no failure. It spends no attempt and no
+// budget, fires no event, and clears the count of failures, so the attempt
+// limit bounds only failures in a row. Until therefore needs another bound: a
+// deadline on ctx, [WithMaxElapsed], or an explicit [Forever].
+//
+// With an error, Until returns the last value that op returned without one.
+func Until[T any](ctx context.Context, op func(context.Context) (T, error), done func(T) bool, opts ...Option) (T, error) {
+	var c call
+	var latest T
+	if err := c.begin(ctx, opts); err != nil {
+		return latest, err
+	}
+	if _, ok := ctx.Deadline(); !ok && c.elapsed == 0 && c.attempts != unlimited {
+		return latest, invalidError("Until needs a context deadline, WithMaxElapsed or Forever")
+	}
+	c.polling = true
+	poll := func(ctx context.Context) error {
+		v, err := op(ctx)
+		if err == nil {
+			latest = v
+		}
+		return err
+	}
+	err := c.loop(nil, func(kind policy.Kind) result {
+		r := c.try(ctx, kind, poll)
+		if r.stop == Succeeded && !done(latest) {
+			r.stop = Retrying
+		}
+		return r
+	})
+	return latest, err
+}
