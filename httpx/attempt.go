@@ -1,0 +1,188 @@
+package httpx
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"sync/atomic"
+)
+
+// Attempt returns which attempt of its call req is, from 1. It works on the
+// request that an inner RoundTripper is given, and on Response.Request.
+//
+// An attempt is one call to the inner RoundTripper. http.Transport may send it
+// more than once, on connections that turn out to be dead.
+func Attempt(req *http.Request) int {
+	if a, ok := req.Context().Value(attemptKey{}).(*attempt); ok {
+		return a.number
+	}
+	return 1 // a first attempt that needs nothing of ours is sent as it came
+}
+
+type attemptKey struct{}
+
+// An attempt is one call to the inner RoundTripper. It is also that request's
+// context, and the body of its response.
+//
+// That context descends from the caller's and not from the loop's, which ends
+// with the attempt: the body has to outlive it.
+type attempt struct {
+	context.Context
+	call   *call
+	number int
+	cancel context.CancelCauseFunc // nil if nothing of ours can end the attempt
+	stall  watchdog
+	upload *upload        // the request's body, if it is watched
+	resp   *http.Response // nil if the attempt ended in an error
+	body   io.ReadCloser  // resp's own, or a read-ahead of it
+	closed atomic.Bool
+}
+
+// Value hides overrides from requests that inner layers make with this
+// context, such as for a token: they were meant for the caller's request.
+func (a *attempt) Value(key any) any {
+	switch key.(type) {
+	case attemptKey:
+		return a
+	case overrideKey:
+		return nil
+	}
+	return a.Context.Value(key)
+}
+
+// send is the operation that the loop retries. ctx is the loop's.
+func (c *call) send(ctx context.Context) (*attempt, error) {
+	a := &c.first
+	number := int(c.sent.Add(1))
+	if number > 1 {
+		c.dropHeld()
+		a = &attempt{}
+	}
+	a.Context, a.call, a.number = c.req.Context(), c, number
+	if c.cfg.hedge > 0 {
+		c.flying.Add(1)
+		defer c.flying.Add(-1)
+	}
+
+	limit, linked := c.stallLimit(), ctx.Done() != a.Done()
+	if limit > 0 || linked {
+		a.Context, a.cancel = context.WithCancelCause(a.Context)
+	}
+	if !linked {
+		return a, a.conclude(a.exchange(limit))
+	}
+	unlink := context.AfterFunc(ctx, func() { a.cancel(limitError(ctx)) })
+	defer unlink()
+	v, err := a.exchange(limit)
+	if !unlink() && c.req.Context().Err() == nil {
+		err = limitError(ctx) // even with a response, whose body is now cut
+	}
+	return a, a.conclude(v, err)
+}
+
+// limitError says why the loop ended an attempt.
+func limitError(ctx context.Context) error {
+	if errors.Is(ctx.Err(), context.DeadlineExceeded) {
+		return fmt.Errorf("attempt timed out: %w", ctx.Err())
+	}
+	return ctx.Err()
+}
+
+// roundTrip sends the attempt's request, and sets a.resp if it is answered.
+func (a *attempt) roundTrip() error {
+	c := a.call
+	body, err := a.openBody()
+	if err != nil {
+		return err
+	}
+	var w *witness
+	var ctx context.Context = a
+	if c.write {
+		ctx, w = newWitness(a)
+	}
+	req := c.req
+	if a.number > 1 || a.cancel != nil || a.upload != nil || c.write || c.overridden {
+		req = req.WithContext(ctx)
+		req.Body = body
+	}
+	if a.upload != nil {
+		if req.GetBody != nil {
+			req.GetBody = a.upload.reopen
+		}
+		// HTTP/1 does not return while the body's Read is blocked.
+		defer context.AfterFunc(a, a.upload.abort)()
+	}
+
+	resp, err := c.next.RoundTrip(req)
+	if c.write && !w.neverSent(err) {
+		c.reached.Store(true)
+	}
+	switch {
+	case err != nil:
+		return err
+	case resp == nil:
+		return fmt.Errorf("%T returned neither a response nor an error", c.next)
+	case resp.Body == nil:
+		resp.Body = http.NoBody
+	}
+	if resp.Request == nil {
+		resp.Request = req
+	}
+	a.resp, a.body = resp, resp.Body
+	return nil
+}
+
+// deliver returns the attempt's response, for the caller to keep.
+func (a *attempt) deliver() *http.Response {
+	resp := a.resp
+	if _, whole := a.body.(wholeBody); whole || a.bodiless() {
+		resp.Body = a.body
+		a.release()
+	} else if d := newDownload(a); d != nil {
+		resp.Body = d
+	} else if a.cancel != nil || a.call.write {
+		resp.Body = a
+	} else {
+		resp.Body = a.body
+	}
+	return resp
+}
+
+// bodiless reports whether the response has no body for us to handle. That of
+// a 101 is a connection, which outlives the request's context.
+func (a *attempt) bodiless() bool {
+	return a.body == http.NoBody || a.resp.StatusCode == http.StatusSwitchingProtocols
+}
+
+// Read reads the response body. A write whose reply is cut has an unknown
+// outcome, like one with no reply.
+func (a *attempt) Read(p []byte) (int, error) {
+	n, err := a.body.Read(p)
+	if err == nil {
+		return n, nil
+	}
+	a.release()
+	if err != io.EOF {
+		err = a.call.guard(err)
+	}
+	return n, err
+}
+
+// Close closes the response body.
+func (a *attempt) Close() error {
+	defer a.release()
+	if a.body == nil || a.closed.Swap(true) {
+		return nil
+	}
+	return a.body.Close()
+}
+
+// release ends the attempt's context. While the body is unread, that costs an
+// HTTP/1 connection.
+func (a *attempt) release() {
+	if a.cancel != nil {
+		a.cancel(nil)
+	}
+}

@@ -1,0 +1,110 @@
+package httpx
+
+import (
+	"io"
+	"slices"
+	"time"
+)
+
+// A discarded body is read within these limits, so that its connection can be
+// reused. The time runs alongside the backoff, and is real time on any clock.
+const (
+	drainBytes = 64 << 10
+	drainTime  = 50 * time.Millisecond
+)
+
+// An earlyBody is a response body that is being read ahead of its reader, who
+// still gets all of it.
+type earlyBody struct {
+	spool
+	began time.Time
+	pos   int
+}
+
+// readAhead starts to read the first n bytes of the response's body, if it has one.
+func (a *attempt) readAhead(n int) *earlyBody {
+	if a.bodiless() {
+		return nil
+	}
+	b, ok := a.body.(*earlyBody)
+	if !ok {
+		b = newEarlyBody(a.body)
+		a.body = b
+	}
+	return b.start(n)
+}
+
+func newEarlyBody(body io.ReadCloser) *earlyBody {
+	b := &earlyBody{began: time.Now()}
+	b.init(body)
+	return b
+}
+
+func (b *earlyBody) start(n int) *earlyBody {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.fill(n, n)
+	return b
+}
+
+// discard releases an attempt, or nil, whose response no one will read. It
+// gives any read-ahead the rest of its time to finish.
+func (a *attempt) discard() {
+	if a == nil {
+		return
+	}
+	if b, ok := a.body.(*earlyBody); ok && a.Err() == nil {
+		b.await(drainTime - time.Since(b.began))
+	}
+	a.release() // first: an HTTP/2 Close would wait for the upload
+	_ = a.Close()
+}
+
+// await waits up to d for the read-ahead to finish.
+func (b *earlyBody) await(d time.Duration) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if !b.filling || d <= 0 {
+		return
+	}
+	expired := false
+	timer := time.AfterFunc(d, func() {
+		b.mu.Lock()
+		defer b.mu.Unlock()
+		expired = true
+		b.changed.Broadcast()
+	})
+	defer timer.Stop()
+	for b.filling && !expired {
+		b.changed.Wait()
+	}
+}
+
+// peek returns a copy of the first n bytes, or of those that come within d.
+func (b *earlyBody) peek(n int, d time.Duration) []byte {
+	b.await(d)
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return slices.Clone(b.buf[:min(len(b.buf), n)])
+}
+
+func (b *earlyBody) Read(p []byte) (int, error) {
+	b.mu.Lock()
+	b.want = 0 // the reader takes over
+	for b.pos == len(b.buf) && b.filling {
+		b.changed.Wait()
+	}
+	n, err := copy(p, b.buf[b.pos:]), b.err
+	b.pos += n
+	pending := b.pos < len(b.buf)
+	b.mu.Unlock()
+	switch {
+	case n > 0 || pending:
+		return n, nil
+	case err != nil:
+		return 0, err
+	}
+	return b.src.Read(p)
+}
+
+func (b *earlyBody) Close() error { return b.src.Close() }

@@ -1,0 +1,122 @@
+package httpx
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"io"
+	"net/http"
+	"time"
+
+	"github.com/retrykit/retrykit/policy"
+	"github.com/retrykit/retrykit/retry"
+)
+
+// exchange does the work of an attempt, within the stall limit: the round
+// trip, and for JSON or a resume the reading that belongs inside it. The
+// verdict is the classifiers', on the response or else on the error.
+func (a *attempt) exchange(limit time.Duration) (v Verdict, err error) {
+	a.stall.start(a, limit)
+	err = a.roundTrip()
+	if stalled := a.stall.stop(); stalled != nil {
+		err = stalled
+	}
+	if err == nil {
+		if v = a.classify(nil); v.Decision != Retry && a.resp.StatusCode/100 == 2 {
+			err = a.consume()
+		}
+	}
+	if err != nil {
+		// HTTP/2 reports only that the context was cancelled, and not why.
+		if a.Err() != nil && a.call.req.Context().Err() == nil {
+			err = context.Cause(a)
+		}
+		a.discard()
+		a.resp = nil
+		v = a.classify(err)
+	}
+	return v, err
+}
+
+// consume reads as much of a successful response as the attempt answers for.
+func (a *attempt) consume() error {
+	switch c := a.call; {
+	case c.resuming != nil:
+		return c.resuming.join(a)
+	case c.cfg.json != nil:
+		return a.readWhole()
+	}
+	return nil
+}
+
+// conclude turns the end of an attempt into the error that steers the loop.
+func (a *attempt) conclude(v Verdict, err error) error {
+	c := a.call
+	f := failure{call: c, outcome: policy.Failure}
+	hint := v.After
+	switch {
+	case err != nil:
+		a.discard()
+		a.resp = nil
+		if c.resuming != nil && errors.Is(err, io.EOF) {
+			err = io.ErrUnexpectedEOF // or the reader could take it for the end
+		}
+		f.cause, f.transient = err, v.allows(transient(err))
+		if a.upload.failed() || invalidRequest(err) || canceled(c.req) {
+			f.outcome, f.transient = policy.Abandoned, false
+		} else if errors.Is(err, ErrTooLarge) || errors.Is(err, ErrChanged) {
+			f.outcome = policy.Answered
+		}
+		if _, ok := err.(tls.RecordHeaderError); ok && !f.transient { //nolint:errorlint // http.Client looks for exactly this.
+			return retry.Permanent(err)
+		}
+	case a.resp.StatusCode < 400 && v.Decision != Retry:
+		c.status.Store(int32(a.resp.StatusCode))
+		return nil
+	default:
+		f.from, f.status = a, a.resp.StatusCode
+		f.cause = &StatusError{StatusCode: f.status}
+		f.transient = v.allows(retryableStatus(f.status)) || a.metOwnCopy()
+		if hint <= 0 && (f.transient || retryableStatus(f.status)) {
+			hint = retryAfter(a.resp.Header, c.clock)
+		}
+		f.outcome = statusOutcome(f.status, v)
+	}
+
+	err = new(f)
+	if hint > 0 && (f.transient || f.from != nil) {
+		err = retry.After(err, hint)
+	}
+	if !f.transient || !c.mayResend() {
+		err = retry.Permanent(err)
+	}
+	return err
+}
+
+// mayResend reports whether another attempt is safe, and if so keeps it possible.
+func (c *call) mayResend() bool {
+	return (c.safe || !c.reached.Load()) && (c.tape == nil || c.tape.pin())
+}
+
+// metOwnCopy reports whether a hedged write was refused in a way that its
+// other copy, still in flight, may have caused: the key is in use, or the
+// resource is already changed or gone. Such an answer must not win the race.
+func (a *attempt) metOwnCopy() bool {
+	if a.call.flying.Load() < 2 || methodOf(a.call.req) == http.MethodGet {
+		return false
+	}
+	switch a.resp.StatusCode {
+	case http.StatusConflict, http.StatusPreconditionFailed, http.StatusNotFound, http.StatusGone:
+		return true
+	}
+	return false
+}
+
+func canceled(req *http.Request) bool {
+	select {
+	case <-req.Cancel: //nolint:staticcheck // Deprecated, but http.Client.Timeout uses it.
+		return true
+	default:
+		return false
+	}
+}

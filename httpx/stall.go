@@ -1,0 +1,114 @@
+package httpx
+
+import (
+	"context"
+	"fmt"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/retrykit/retrykit/clock"
+	"github.com/retrykit/retrykit/internal/bridge"
+)
+
+// stallLimit returns the stall timeout of the call's attempts, or 0 for none.
+func (c *call) stallLimit() time.Duration {
+	if !c.safe && !c.cfg.stallSet {
+		return 0
+	}
+	return c.cfg.stall
+}
+
+// patient reports whether the default timeout should spare the next attempt:
+// it has fired once, so the server may only be slow, and the call has a
+// deadline of its own.
+func (c *call) patient() bool {
+	if c.cfg.stallSet || !c.stalled.Load() {
+		return false
+	}
+	_, ok := c.req.Context().Deadline()
+	return ok || c.bounded
+}
+
+// A watchdog cancels an attempt that waits too long on the network. Its timer
+// runs only during such a wait.
+type watchdog struct {
+	limit time.Duration // 0: off
+	timer clock.Timer
+
+	mu      sync.Mutex
+	armed   bool
+	headers bool // the round trip is over, so the upload no longer counts
+	fired   bool
+	spare   atomic.Bool // do not fire; see call.patient
+}
+
+// start begins to watch a's round trip.
+func (w *watchdog) start(a *attempt, limit time.Duration) {
+	if limit > 0 {
+		w.limit, w.armed = limit, true
+		w.spare.Store(a.call.patient())
+		w.timer = a.call.clock.AfterFunc(limit, a.fireStall)
+	}
+}
+
+// stop ends the watch on the round trip, and returns the stall if there was one.
+func (w *watchdog) stop() error { return w.set(false, true) }
+
+// set starts the timer afresh or stops it, and returns the stall if there was
+// one. Once the response has come, only its readers have a say.
+func (w *watchdog) set(armed, response bool) error {
+	if w.limit == 0 {
+		return nil
+	}
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if w.fired {
+		return stallError(w.limit)
+	}
+	if response || !w.headers {
+		w.armed, w.headers = armed, response
+		if armed {
+			w.timer.Reset(w.limit)
+		} else {
+			w.timer.Stop()
+		}
+	}
+	return nil
+}
+
+func (a *attempt) fireStall() {
+	c, w := a.call, &a.stall
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	// The default spares a request that has outgrown its tape.
+	if w.armed && !w.spare.Load() && (c.cfg.stallSet || c.tape == nil || c.tape.pin()) {
+		w.fired = true
+		c.stalled.Store(true)
+		a.cancel(stallError(w.limit))
+	}
+}
+
+// watchedBody reads an attempt's response body under its stall timeout.
+type watchedBody struct{ *attempt }
+
+func (b watchedBody) Read(p []byte) (int, error) {
+	_ = b.stall.set(true, true)
+	n, err := b.body.Read(p)
+	if stalled := b.stall.set(false, true); stalled != nil {
+		err = stalled // also in place of an EOF, which a cancelled read can fake
+	}
+	return n, err
+}
+
+type stallError time.Duration
+
+func (e stallError) Error() string {
+	return fmt.Sprintf("%v for %v (see httpx.WithStallTimeout)", bridge.ErrStalled, time.Duration(e))
+}
+
+func (stallError) Is(target error) bool {
+	return target == bridge.ErrStalled || target == context.DeadlineExceeded
+}
+
+func (stallError) Timeout() bool { return true }
