@@ -30,8 +30,8 @@ var errBudgetSkip = fmt.Errorf("%w: %w", ErrSkip, ErrBudget)
 //
 // A hedge never waits for a token and never gives one back.
 type Budget struct {
-	size, perSuccess, perSecond float64
-	wait                        time.Duration
+	size, perSecond float64
+	wait            time.Duration
 
 	full atomic.Bool // a success has nothing to add, and needs no lock
 
@@ -41,7 +41,7 @@ type Budget struct {
 	refilled time.Time
 	waiters  list.List   // of *waiter: at most one for each attempt in progress
 	timer    clock.Timer // brings the next token while there are waiters
-	health   health
+	income   income
 }
 
 type waiter struct {
@@ -54,7 +54,7 @@ type BudgetOption func(*Budget)
 
 // NewBudget returns a full budget.
 func NewBudget(opts ...BudgetOption) *Budget {
-	b := apply(&Budget{size: 50, perSuccess: 0.15, perSecond: 2, wait: time.Second}, opts)
+	b := apply(&Budget{size: 50, perSecond: 2, wait: time.Second, income: income{perSuccess: 0.15}}, opts)
 	b.tokens = b.size
 	b.full.Store(true)
 	return b
@@ -69,7 +69,7 @@ func WithTokens(n int) BudgetOption {
 // WithTokensPerSuccess sets what each healthy answer adds. The default is 0.15.
 func WithTokensPerSuccess(n float64) BudgetOption {
 	require(n >= 0 && !math.IsInf(n, 0), "WithTokensPerSuccess", "must be finite and not negative")
-	return func(b *Budget) { b.perSuccess = n }
+	return func(b *Budget) { b.income.perSuccess = n }
 }
 
 // WithTokensPerSecond sets what time adds. The default is 2.
@@ -102,7 +102,7 @@ func (b *Budget) Admit(ctx context.Context, a Attempt) (Ticket, error) {
 		if err := b.take(ctx, a); err != nil {
 			return 0, err
 		}
-	} else if b.full.Load() && !b.health.wantsSample() {
+	} else if b.full.Load() && !b.income.latency.wanted() {
 		return 0, nil
 	}
 	return Ticket(a.Clock.Now().UnixNano()), nil
@@ -157,23 +157,7 @@ func (b *Budget) Report(_ context.Context, r Result) {
 	now := r.Attempt.Clock.Now()
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	b.health.record(r, now, b.waiters.Len() > 0)
-	b.add(r.Attempt.Clock, now, b.earned(r))
-}
-
-// earned returns the tokens that an attempt brings in.
-func (b *Budget) earned(r Result) float64 {
-	switch {
-	case r.Outcome == NotRun && r.Attempt.Kind != First:
-		return 1
-	case !r.Outcome.Healthy():
-		return 0
-	case r.Attempt.Kind != Retry || b.health.congested():
-		return b.perSuccess
-	case b.waiters.Len() > 0 && b.health.recovered():
-		return b.perSuccess + 2 // double the retries in flight on each round trip
-	}
-	return b.perSuccess + 1
+	b.add(r.Attempt.Clock, now, b.income.earn(r, now, b.waiters.Len() > 0))
 }
 
 // add puts in n tokens and those that time has brought. Waiters are served

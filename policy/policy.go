@@ -48,8 +48,8 @@ type Revoker interface {
 // [Result]. A policy with nothing to remember returns 0.
 type Ticket int64
 
-// ErrSkip, anywhere in the chain of an error from Admit, refuses one attempt
-// and not the call. The call spends the attempt, backs off and asks again.
+// ErrSkip refuses one attempt and not the call, when an error from Admit
+// matches it. The call spends the attempt, backs off and asks again.
 var ErrSkip = errors.New("attempt skipped")
 
 // An Attempt is a run of the operation that asks to start.
