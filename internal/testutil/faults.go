@@ -1,0 +1,140 @@
+package testutil
+
+import (
+	"io"
+	"net"
+	"net/http"
+	"time"
+)
+
+// Reply reads the request, and answers with a status, a body, and headers
+// given as name, value, name, value.
+func Reply(status int, body string, headers ...string) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		_, _ = io.Copy(io.Discard, r.Body)
+		Early(status, body, headers...)(w, r)
+	}
+}
+
+// Early is [Reply] without reading the request.
+func Early(status int, body string, headers ...string) http.HandlerFunc {
+	return func(w http.ResponseWriter, _ *http.Request) {
+		for i := 0; i < len(headers); i += 2 {
+			w.Header().Set(headers[i], headers[i+1])
+		}
+		w.WriteHeader(status)
+		_, _ = io.WriteString(w, body)
+	}
+}
+
+// OK answers 200 "ok".
+func OK(w http.ResponseWriter, r *http.Request) { Reply(http.StatusOK, "ok")(w, r) }
+
+// Unavailable answers 503 "down".
+func Unavailable(w http.ResponseWriter, r *http.Request) {
+	Reply(http.StatusServiceUnavailable, "down")(w, r)
+}
+
+// Abort reads the request and gives no answer: HTTP/1 closes the connection,
+// and HTTP/2 resets the stream.
+func Abort(_ http.ResponseWriter, r *http.Request) {
+	_, _ = io.Copy(io.Discard, r.Body)
+	panic(http.ErrAbortHandler)
+}
+
+// Reset reads the request and drops the connection; on a socket, with a TCP reset.
+func Reset(_ http.ResponseWriter, r *http.Request) {
+	_, _ = io.Copy(io.Discard, r.Body)
+	if tcp, ok := conn(r).(*net.TCPConn); ok {
+		_ = tcp.SetLinger(0)
+	}
+	conn(r).Close()
+}
+
+// GoAway reads an HTTP/2 request, sends a GOAWAY that covers it, and hangs up.
+func GoAway(w http.ResponseWriter, r *http.Request) {
+	_, _ = io.Copy(io.Discard, r.Body)
+	// Length 8, type 7, no flags, stream 0; the highest last stream, no error.
+	Raw("\x00\x00\x08\x07\x00\x00\x00\x00\x00"+"\x7f\xff\xff\xff\x00\x00\x00\x00")(w, r)
+}
+
+// Raw writes bytes straight to the connection, and hangs up.
+func Raw(text string) http.HandlerFunc {
+	return func(_ http.ResponseWriter, r *http.Request) {
+		_, _ = io.WriteString(conn(r), text)
+		conn(r).Close()
+	}
+}
+
+// Hang reads the request and says nothing until the client leaves.
+func Hang(_ http.ResponseWriter, r *http.Request) {
+	_, _ = io.Copy(io.Discard, r.Body)
+	<-r.Context().Done()
+	panic(http.ErrAbortHandler)
+}
+
+// Late reads the request, and runs next after d unless the client has left.
+func Late(d time.Duration, next http.HandlerFunc) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		_, _ = io.Copy(io.Discard, r.Body)
+		if wait(r, d) {
+			next(w, r)
+		}
+	}
+}
+
+// Drip answers with a status, and then one "x" at each interval, n times.
+func Drip(status, n int, interval time.Duration, headers ...string) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		Reply(status, "", headers...)(w, r)
+		for range n {
+			_, _ = io.WriteString(w, "x")
+			if http.NewResponseController(w).Flush() != nil || !wait(r, interval) {
+				return
+			}
+		}
+	}
+}
+
+// CutAfter runs next, but after n bytes of its body goes on with then, such as
+// [Abort] or [Hang].
+func CutAfter(n int, next, then http.HandlerFunc) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		next(&cutWriter{w, n, func() { then(w, r) }}, r)
+	}
+}
+
+type cutWriter struct {
+	http.ResponseWriter
+	left int
+	cut  func()
+}
+
+func (w *cutWriter) Write(p []byte) (int, error) {
+	n, err := w.ResponseWriter.Write(p[:min(len(p), w.left)])
+	if w.left -= n; err == nil && n < len(p) {
+		err = io.ErrShortWrite
+		_ = http.NewResponseController(w.ResponseWriter).Flush()
+		w.cut()
+	}
+	return n, err
+}
+
+func (w *cutWriter) Unwrap() http.ResponseWriter { return w.ResponseWriter }
+
+func conn(r *http.Request) net.Conn { return r.Context().Value(connKey{}).(net.Conn) }
+
+func wait(r *http.Request, d time.Duration) bool {
+	select {
+	case <-time.After(d):
+		return true
+	case <-r.Context().Done():
+		return false
+	}
+}
+
+// RoundTripFunc makes an http.RoundTripper of a function.
+type RoundTripFunc func(*http.Request) (*http.Response, error)
+
+// RoundTrip calls f.
+func (f RoundTripFunc) RoundTrip(r *http.Request) (*http.Response, error) { return f(r) }

@@ -1,0 +1,166 @@
+package testutil
+
+import (
+	"bytes"
+	"context"
+	"io"
+	"log"
+	"net"
+	"net/http"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"testing/synctest"
+	"time"
+)
+
+// A Protocol is a version of HTTP, spoken without TLS.
+type Protocol string
+
+// The protocols.
+const (
+	HTTP1 Protocol = "HTTP1"
+	HTTP2 Protocol = "HTTP2"
+)
+
+// EachProtocol runs f as a subtest for each protocol.
+func EachProtocol(t *testing.T, f func(*testing.T, Protocol)) {
+	for _, p := range []Protocol{HTTP1, HTTP2} {
+		t.Run(string(p), func(t *testing.T) { f(t, p) })
+	}
+}
+
+// InBubbles is [EachProtocol] with each subtest in a synctest bubble.
+func InBubbles(t *testing.T, f func(*testing.T, Protocol)) {
+	EachProtocol(t, func(t *testing.T, p Protocol) {
+		synctest.Test(t, func(t *testing.T) { f(t, p) })
+	})
+}
+
+// A Server is a real net/http server that answers its nth request with the nth
+// handler of a script, and any further ones with the last.
+type Server struct {
+	URL       string
+	Transport *http.Transport // reaches the server
+	Refuse    atomic.Int32    // how many of the next dials are refused
+
+	script []http.HandlerFunc
+	began  time.Time
+	conns  atomic.Int32
+
+	mu       sync.Mutex
+	requests []*Request
+}
+
+// A Request is what a [Server] received.
+type Request struct {
+	At     time.Duration // since the server started
+	Method string
+	Header http.Header
+	Body   []byte // as much as the handler read
+	Whole  bool   // it read to the end
+}
+
+// Loopback starts a server on a real socket, and stops it when the test ends.
+func Loopback(t T, p Protocol, script ...http.HandlerFunc) *Server {
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		t.Fatalf("listen: %v", err)
+	}
+	return serve(t, p, listener, new(net.Dialer).DialContext, script)
+}
+
+// Piped is [Loopback] over in-memory pipes, which let a synctest bubble's time move.
+func Piped(t T, p Protocol, script ...http.HandlerFunc) *Server {
+	listener := &pipeListener{conns: make(chan net.Conn), closed: make(chan struct{})}
+	return serve(t, p, listener, listener.dial, script)
+}
+
+type dialFunc = func(ctx context.Context, network, address string) (net.Conn, error)
+
+func serve(t T, p Protocol, listener net.Listener, dial dialFunc, script []http.HandlerFunc) *Server {
+	var protocols http.Protocols
+	protocols.SetHTTP1(p == HTTP1)
+	protocols.SetUnencryptedHTTP2(p == HTTP2)
+	s := &Server{URL: "http://" + listener.Addr().String(), script: script, began: time.Now()}
+	s.Transport = &http.Transport{Protocols: &protocols, DialContext: func(ctx context.Context, network, address string) (net.Conn, error) {
+		if s.Refuse.Load() > 0 {
+			s.Refuse.Add(-1)
+			return nil, &net.OpError{Op: "dial", Net: network, Err: errRefused}
+		}
+		return dial(ctx, network, address)
+	}}
+	server := &http.Server{
+		Handler: s, Protocols: &protocols, ErrorLog: log.New(io.Discard, "", 0),
+		ConnContext: func(ctx context.Context, c net.Conn) context.Context {
+			s.conns.Add(1)
+			return context.WithValue(ctx, connKey{}, c)
+		},
+	}
+	go func() { _ = server.Serve(listener) }()
+	t.Cleanup(func() {
+		_ = server.Close()
+		s.Transport.CloseIdleConnections()
+		if _, piped := listener.(*pipeListener); piped {
+			time.Sleep(time.Minute) // of the bubble's time: net/http lingers on some connections
+		}
+	})
+	return s
+}
+
+type connKey struct{}
+
+// ServeHTTP records the request and hands it to the script.
+func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	record := &Request{At: time.Since(s.began), Method: r.Method, Header: r.Header.Clone()}
+	s.mu.Lock()
+	s.requests = append(s.requests, record)
+	handle := s.script[min(len(s.requests), len(s.script))-1]
+	s.mu.Unlock()
+	r = r.WithContext(r.Context()) // a copy: net/http looks at the original's body
+	r.Body = &recorder{r.Body, s, record}
+	handle(w, r)
+}
+
+// Requests returns what has arrived so far.
+func (s *Server) Requests() []Request {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	all := make([]Request, len(s.requests))
+	for i, r := range s.requests {
+		all[i] = *r
+		all[i].Body = slices.Clone(r.Body)
+	}
+	return all
+}
+
+// Count returns how many requests have arrived.
+func (s *Server) Count() int { return len(s.Requests()) }
+
+// Conns returns how many connections were accepted.
+func (s *Server) Conns() int { return int(s.conns.Load()) }
+
+// CheckBodies reports a request whose body, as far as it was read, is not want.
+func (s *Server) CheckBodies(t T, want []byte) {
+	t.Helper()
+	for i, r := range s.Requests() {
+		if !bytes.HasPrefix(want, r.Body) || r.Whole && len(r.Body) != len(want) {
+			t.Errorf("request %d has a damaged body: %d bytes, want %d", i+1, len(r.Body), len(want))
+		}
+	}
+}
+
+type recorder struct {
+	io.ReadCloser
+	server *Server
+	record *Request
+}
+
+func (r *recorder) Read(p []byte) (int, error) {
+	n, err := r.ReadCloser.Read(p)
+	r.server.mu.Lock()
+	defer r.server.mu.Unlock()
+	r.record.Body, r.record.Whole = append(r.record.Body, p[:n]...), r.record.Whole || err == io.EOF
+	return n, err
+}
