@@ -3,6 +3,7 @@ package clock
 import (
 	"context"
 	"errors"
+	"sync"
 	"time"
 )
 
@@ -12,17 +13,16 @@ var errExpired = errors.New("fake timeout expired")
 // fake time has moved on by d. Its Deadline method reports the parent's: a
 // fake time would mislead whatever compares it with the real one.
 func (f *Fake) WithTimeout(parent context.Context, d time.Duration) (context.Context, context.CancelFunc) {
-	signal, cancel := context.WithCancelCause(parent)
-	expire := func() { cancel(errExpired) }
-	ctx := &timeoutContext{Context: parent, signal: signal}
+	ctx := &timeoutContext{Context: parent, followers: map[*follower]struct{}{}}
+	ctx.signal, ctx.cancel = context.WithCancelCause(parent)
 	if d <= 0 {
-		expire()
-		return ctx, expire
+		ctx.expire()
+		return ctx, ctx.expire
 	}
-	timer := f.AfterFunc(d, expire)
+	timer := f.AfterFunc(d, ctx.expire)
 	return ctx, func() {
 		timer.Stop()
-		cancel(nil)
+		ctx.cancel(nil)
 	}
 }
 
@@ -32,6 +32,15 @@ func (f *Fake) WithTimeout(parent context.Context, d time.Duration) (context.Con
 type timeoutContext struct {
 	context.Context
 	signal context.Context
+	cancel context.CancelCauseFunc
+
+	mu        sync.Mutex
+	followers map[*follower]struct{} // one for each live derived context
+}
+
+type follower struct {
+	end  func()
+	stop func() bool
 }
 
 func (c *timeoutContext) Done() <-chan struct{} { return c.signal.Done() }
@@ -42,4 +51,35 @@ func (c *timeoutContext) Err() error {
 		return context.DeadlineExceeded
 	}
 	return err
+}
+
+// AfterFunc is how package context attaches a derived context.
+func (c *timeoutContext) AfterFunc(end func()) (stop func() bool) {
+	f := &follower{end, context.AfterFunc(c.signal, end)}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.followers[f] = struct{}{}
+	return func() bool {
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		delete(c.followers, f)
+		return f.stop()
+	}
+}
+
+// expire ends the derived contexts too before it returns, so that time does
+// not move on while they are still live.
+func (c *timeoutContext) expire() {
+	c.mu.Lock()
+	var ends []func()
+	for f := range c.followers {
+		if f.stop() {
+			ends = append(ends, f.end)
+		}
+	}
+	c.mu.Unlock()
+	c.cancel(errExpired)
+	for _, end := range ends {
+		end()
+	}
 }
