@@ -29,7 +29,7 @@ func (c *call) admit(ctx, bounded context.Context, kind policy.Kind, op func(con
 		c.invoke(ctx, bounded, op, r)
 		return false
 	}
-	var room [4]policy.Ticket
+	var room [6]policy.Ticket
 	tickets := room[:0]
 	news := policy.Result{Attempt: c.attempt(kind)}
 	defer func() {
