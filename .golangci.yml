@@ -10,6 +10,8 @@ linters:
     - unconvert
     - unparam
   settings:
+    errorlint:
+      comparison: false # only a bare io.EOF ends a stream; a wrapped one is a failure
     nolintlint:
       require-explanation: true
       require-specific: true

@@ -67,7 +67,7 @@ func (c *call) send(ctx context.Context) (*attempt, error) {
 	}
 
 	limit, linked := c.stallLimit(), ctx.Done() != a.Done()
-	if limit > 0 || linked {
+	if limit > 0 || linked || c.needsStopping() {
 		a.Context, a.cancel = context.WithCancelCause(a.Context)
 	}
 	if !linked {
@@ -77,7 +77,8 @@ func (c *call) send(ctx context.Context) (*attempt, error) {
 	defer unlink()
 	v, err := a.exchange(limit)
 	if !unlink() && c.req.Context().Err() == nil {
-		err = limitError(ctx) // even with a response, whose body is now cut
+		a.abandon() // any response's body is now cut
+		err = limitError(ctx)
 	}
 	return a, a.conclude(v, err)
 }
@@ -106,6 +107,11 @@ func (a *attempt) roundTrip() error {
 	if a.number > 1 || a.cancel != nil || a.upload != nil || c.write || c.overridden {
 		req = req.WithContext(ctx)
 		req.Body = body
+		if !c.safe {
+			req.GetBody = nil // see witness
+		}
+		// A stall may be a dead HTTP/2 connection, which only this retires.
+		req.Close = req.Close || c.stalled.Load() && req.Header.Get("Upgrade") == ""
 	}
 	if a.upload != nil {
 		if req.GetBody != nil {
@@ -116,7 +122,7 @@ func (a *attempt) roundTrip() error {
 	}
 
 	resp, err := c.next.RoundTrip(req)
-	if c.write && !w.neverSent(err) {
+	if c.write && !w.neverSent(req, err) {
 		c.reached.Store(true)
 	}
 	switch {

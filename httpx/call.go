@@ -26,7 +26,8 @@ type call struct {
 	once       bool // they allow no retry
 
 	// Hedged attempts share these.
-	stalled atomic.Bool // the stall timeout has fired
+	stalled atomic.Bool  // the stall timeout has fired
+	unseen  atomic.Int64 // the most upload bytes that buffers may have held then
 	sent    atomic.Int32
 	flying  atomic.Int32
 	status  atomic.Int32            // of the successful response
@@ -45,7 +46,7 @@ func (c *call) prepare() error {
 	}
 	c.assess()
 	if hasBody(c.req) && c.req.GetBody == nil {
-		c.tape = newTape(c.req, c.safe, c.cfg.maxHeld)
+		c.tape = newTape(c.req, c.cfg.maxHeld)
 	}
 	if c.cfg.json != nil {
 		c.cfg.json.Store(c)
@@ -124,7 +125,7 @@ func (c *call) Describe(err error) (method, host string, status int) {
 	if f, ok := errors.AsType[*failure](err); ok {
 		status = f.status
 	}
-	return methodOf(c.req), c.req.URL.Host, status
+	return methodOf(c.req), originOf(c.req.URL).host, status
 }
 
 // legacyCancel returns req.Cancel if the context does not already cover it.

@@ -80,8 +80,9 @@ func WithRetry(opts ...retry.Option) Option {
 // can be resumed. Time spent waiting on the caller does not count. Zero is off.
 //
 // The default is 10 s, and is gentler than an explicit value. It leaves alone
-// a request that cannot be resent, and once it has fired, a call that has a
-// deadline runs its next attempt to that deadline.
+// a request that cannot be resent. Once it has fired, a call that has a
+// deadline runs its next attempt to that deadline, and an upload gets a second
+// more for each 16 KiB that may still be in buffers.
 func WithStallTimeout(d time.Duration) Option {
 	if d < 0 {
 		return invalid("WithStallTimeout(%v): must not be negative", d)

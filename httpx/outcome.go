@@ -1,6 +1,7 @@
 package httpx
 
 import (
+	"cmp"
 	"context"
 	"crypto/tls"
 	"errors"
@@ -27,15 +28,20 @@ func (a *attempt) exchange(limit time.Duration) (v Verdict, err error) {
 		}
 	}
 	if err != nil {
-		// HTTP/2 reports only that the context was cancelled, and not why.
-		if a.Err() != nil && a.call.req.Context().Err() == nil {
-			err = context.Cause(a)
+		// net/http does not always say that the context ended, or why.
+		if a.Err() != nil {
+			err = cmp.Or(a.call.req.Context().Err(), context.Cause(a))
 		}
-		a.discard()
-		a.resp = nil
+		a.abandon()
 		v = a.classify(err)
 	}
 	return v, err
+}
+
+// abandon drops the response, if any, of an attempt that ended in an error.
+func (a *attempt) abandon() {
+	a.discard()
+	a.resp = nil
 }
 
 // consume reads as much of a successful response as the attempt answers for.
@@ -52,45 +58,60 @@ func (a *attempt) consume() error {
 // conclude turns the end of an attempt into the error that steers the loop.
 func (a *attempt) conclude(v Verdict, err error) error {
 	c := a.call
-	f := failure{call: c, outcome: policy.Failure}
-	hint := v.After
+	var f *failure
 	switch {
 	case err != nil:
-		a.discard()
-		a.resp = nil
-		if c.resuming != nil && errors.Is(err, io.EOF) {
-			err = io.ErrUnexpectedEOF // or the reader could take it for the end
-		}
-		f.cause, f.transient = err, v.allows(transient(err))
-		if a.upload.failed() || invalidRequest(err) || canceled(c.req) {
-			f.outcome, f.transient = policy.Abandoned, false
-		} else if errors.Is(err, ErrTooLarge) || errors.Is(err, ErrChanged) {
-			f.outcome = policy.Answered
-		}
-		if _, ok := err.(tls.RecordHeaderError); ok && !f.transient { //nolint:errorlint // http.Client looks for exactly this.
-			return retry.Permanent(err)
-		}
-	case a.resp.StatusCode < 400 && v.Decision != Retry:
+		f = a.errorFailure(v, err)
+	case a.resp.StatusCode >= 400 || v.Decision == Retry:
+		f = a.statusFailure(v)
+	default:
 		c.status.Store(int32(a.resp.StatusCode))
 		return nil
-	default:
-		f.from, f.status = a, a.resp.StatusCode
-		f.cause = &StatusError{StatusCode: f.status}
-		f.transient = v.allows(retryableStatus(f.status)) || a.metOwnCopy()
-		if hint <= 0 && (f.transient || retryableStatus(f.status)) {
-			hint = retryAfter(a.resp.Header, c.clock)
-		}
-		f.outcome = statusOutcome(f.status, v)
+	}
+	if _, ok := err.(tls.RecordHeaderError); ok && !f.transient { //nolint:errorlint // http.Client looks for exactly this.
+		return retry.Permanent(err)
+	}
+	if err != nil && c.req.Context().Err() != nil {
+		return f // the loop is over, and will say why
 	}
 
-	err = new(f)
-	if hint > 0 && (f.transient || f.from != nil) {
+	// A hint goes to the policies even if this request is not retried.
+	hint := v.After
+	if hint <= 0 && f.from != nil && (f.transient || retryableStatus(f.status)) {
+		hint = retryAfter(a.resp.Header, c.clock)
+	}
+	if err = f; hint > 0 && (f.transient || f.from != nil) {
 		err = retry.After(err, hint)
 	}
 	if !f.transient || !c.mayResend() {
 		err = retry.Permanent(err)
 	}
 	return err
+}
+
+func (a *attempt) errorFailure(v Verdict, err error) *failure {
+	c := a.call
+	if c.resuming != nil && errors.Is(err, io.EOF) {
+		err = io.ErrUnexpectedEOF // or the reader could take it for the end
+	}
+	f := &failure{call: c, cause: err, outcome: policy.Failure, transient: v.allows(transient(err))}
+	switch {
+	case a.upload.failed() || invalidRequest(err) || canceled(c.req):
+		f.outcome, f.transient = policy.Abandoned, false
+	case unprocessed(err): // the routine end of a connection
+		f.outcome = policy.Abandoned
+	case errors.Is(err, ErrTooLarge) || errors.Is(err, ErrChanged):
+		f.outcome = policy.Answered
+	}
+	return f
+}
+
+func (a *attempt) statusFailure(v Verdict) *failure {
+	status := a.resp.StatusCode
+	return &failure{
+		call: a.call, from: a, status: status, cause: &StatusError{StatusCode: status},
+		outcome: statusOutcome(status, v), transient: v.allows(retryableStatus(status)) || a.metOwnCopy(),
+	}
 }
 
 // mayResend reports whether another attempt is safe, and if so keeps it possible.

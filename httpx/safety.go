@@ -2,13 +2,11 @@ package httpx
 
 import (
 	"cmp"
-	"context"
 	"crypto/rand"
 	"encoding/hex"
 	"errors"
 	"maps"
 	"net/http"
-	"net/http/httptrace"
 	"strings"
 	"sync/atomic"
 
@@ -124,27 +122,6 @@ func (c *call) generateKey() string {
 		text = hex.AppendEncode(append(text, '-'), group)
 	}
 	return string(text)
-}
-
-// A witness watches one attempt of a write, to prove that it was never sent.
-// A dial error is no proof: http.Transport may have sent it once, and then
-// failed to dial for a second try.
-type witness struct {
-	trace      httptrace.ClientTrace
-	asked, got atomic.Bool // a connection
-}
-
-func newWitness(ctx context.Context) (context.Context, *witness) {
-	w := &witness{}
-	w.trace.GetConn = func(string) { w.asked.Store(true) }
-	w.trace.GotConn = func(httptrace.GotConnInfo) { w.got.Store(true) }
-	return httptrace.WithClientTrace(ctx, &w.trace), w
-}
-
-// neverSent reports whether the attempt, which ended in err, certainly sent
-// nothing. A transport that reports no connections proves nothing.
-func (w *witness) neverSent(err error) bool {
-	return err != nil && !w.got.Load() && (w.asked.Load() || invalidRequest(err))
 }
 
 // guard marks err as an unknown outcome, if the call's write may have arrived.

@@ -11,12 +11,23 @@ import (
 	"github.com/retrykit/retrykit/internal/bridge"
 )
 
-// stallLimit returns the stall timeout of the call's attempts, or 0 for none.
+// The last of an upload leaves the buffers along its way unseen, and on a slow
+// link that looks like a stall. So once the default timeout has fired, it
+// allows for this much to drain at this many bytes a second.
+const (
+	maxBuffered = 8 << 20
+	slowLink    = 16 << 10
+)
+
+// stallLimit returns the stall timeout of the next attempt, or 0 for none.
 func (c *call) stallLimit() time.Duration {
-	if !c.safe && !c.cfg.stallSet {
+	switch {
+	case c.cfg.stallSet:
+		return c.cfg.stall
+	case !c.safe:
 		return 0
 	}
-	return c.cfg.stall
+	return c.cfg.stall + time.Duration(c.unseen.Load()/slowLink)*time.Second
 }
 
 // patient reports whether the default timeout should spare the next attempt:
@@ -36,11 +47,12 @@ type watchdog struct {
 	limit time.Duration // 0: off
 	timer clock.Timer
 
-	mu      sync.Mutex
-	armed   bool
-	headers bool // the round trip is over, so the upload no longer counts
-	fired   bool
-	spare   atomic.Bool // do not fire; see call.patient
+	mu       sync.Mutex
+	armed    bool
+	headers  bool // the round trip is over, so the upload no longer counts
+	fired    bool
+	uploaded atomic.Int64 // bytes
+	spare    atomic.Bool  // do not fire; see call.patient
 }
 
 // start begins to watch a's round trip.
@@ -85,6 +97,7 @@ func (a *attempt) fireStall() {
 	if w.armed && !w.spare.Load() && (c.cfg.stallSet || c.tape == nil || c.tape.pin()) {
 		w.fired = true
 		c.stalled.Store(true)
+		c.unseen.Store(min(w.uploaded.Load(), maxBuffered))
 		a.cancel(stallError(w.limit))
 	}
 }

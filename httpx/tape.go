@@ -30,11 +30,9 @@ type tape struct {
 	closeOnce sync.Once
 }
 
-func newTape(req *http.Request, safe bool, maxHeld int) *tape {
+func newTape(req *http.Request, maxHeld int) *tape {
 	t := &tape{maxHeld: min(maxHeld, math.MaxInt-1)}
-	if !safe {
-		t.maxHeld = -1 // it can be resent only while it is unread
-	} else if req.ContentLength > 0 {
+	if req.ContentLength > 0 {
 		t.buf = make([]byte, 0, min(req.ContentLength, int64(t.maxHeld))+1)
 	}
 	t.init(req.Body)

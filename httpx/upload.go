@@ -1,8 +1,11 @@
 package httpx
 
 import (
+	"bytes"
 	"io"
 	"net/http"
+	"reflect"
+	"strings"
 	"sync"
 	"sync/atomic"
 )
@@ -34,35 +37,42 @@ func (a *attempt) openBody() (body io.ReadCloser, err error) {
 	}
 	// A small body in memory has no progress to show, and net/http sends it in
 	// one packet with the headers only if it can see its type.
-	if _, inMemory := body.(io.WriterTo); inMemory && c.req.ContentLength > 0 && c.req.ContentLength <= uploadChunk {
+	if c.req.ContentLength > 0 && c.req.ContentLength <= uploadChunk && inMemory(body) {
 		return body, nil
 	}
 	a.upload = &upload{attempt: a}
-	return a.upload.watch(body), nil
+	a.upload.first = uploadReader{upload: a.upload, body: body}
+	a.upload.reader.Store(&a.upload.first)
+	return &a.upload.first, nil
+}
+
+var nopCloserType = reflect.TypeOf(io.NopCloser(&bytes.Reader{}))
+
+// inMemory reports whether body is what http.NewRequest makes of bytes or a string.
+func inMemory(body io.ReadCloser) bool {
+	if reflect.TypeOf(body) != nopCloserType {
+		return false
+	}
+	switch reflect.ValueOf(body).Field(0).Interface().(type) {
+	case *bytes.Reader, *bytes.Buffer, *strings.Reader:
+		return true
+	}
+	return false
 }
 
 // An upload watches an attempt's request body. It counts reads as progress,
 // and notes their errors, which net/http can pass off as the network's.
 type upload struct {
 	attempt *attempt
-	reader  atomic.Pointer[uploadReader]
+	first   uploadReader
+	reader  atomic.Pointer[uploadReader] // the one in use
 	broken  atomic.Bool
 }
 
-func (u *upload) watch(body io.ReadCloser) io.ReadCloser {
-	r := &uploadReader{upload: u, body: body}
-	u.reader.Store(r)
-	return r
-}
-
 // reopen is the GetBody of the attempt's request, for net/http's own resends.
-func (u *upload) reopen() (io.ReadCloser, error) {
-	body, err := u.attempt.call.req.GetBody()
-	if err != nil {
-		return nil, bodyError{err}
-	}
-	return &uploadReader{upload: u, body: body}, nil
-}
+// It opens nothing before the first Read: HTTP/2 drops such a body unclosed
+// when it has to dial.
+func (u *upload) reopen() (io.ReadCloser, error) { return &uploadReader{upload: u}, nil }
 
 // abort unblocks a Read of the body.
 func (u *upload) abort() { _ = u.reader.Load().Close() }
@@ -72,28 +82,57 @@ func (u *upload) failed() bool { return u != nil && u.broken.Load() }
 
 type uploadReader struct {
 	upload *upload
-	body   io.ReadCloser
-	closed atomic.Bool
-	once   sync.Once
+
+	mu     sync.Mutex
+	body   io.ReadCloser // nil until it is opened
+	closed bool
 }
 
-func (r *uploadReader) Read(p []byte) (int, error) {
-	r.upload.reader.Store(r)
-	stall := &r.upload.attempt.stall
+func (r *uploadReader) Read(p []byte) (n int, err error) {
+	u := r.upload
+	stall := &u.attempt.stall
 	if stall.limit > 0 {
 		p = p[:min(len(p), uploadChunk)]
 	}
 	_ = stall.set(false, false) // waiting on the caller's reader is no stall
-	n, err := r.body.Read(p)
+	body, err := r.open()
+	if err == nil {
+		n, err = body.Read(p)
+	}
+	stall.uploaded.Add(int64(n))
 	_ = stall.set(true, false)
-	if err != nil && err != io.EOF && !r.closed.Load() {
-		r.upload.broken.Store(true)
+	if err != nil && err != io.EOF {
+		r.mu.Lock()
+		defer r.mu.Unlock()
+		u.broken.Store(!r.closed)
 	}
 	return n, err
 }
 
-func (r *uploadReader) Close() (err error) {
-	r.closed.Store(true)
-	r.once.Do(func() { err = r.body.Close() })
-	return err
+func (r *uploadReader) open() (io.Reader, error) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.body == nil && r.closed {
+		return nil, http.ErrBodyReadAfterClose
+	}
+	if r.body == nil {
+		body, err := r.upload.attempt.call.req.GetBody()
+		if err != nil {
+			return nil, bodyError{err}
+		}
+		r.body = body
+		r.upload.reader.Store(r)
+	}
+	return r.body, nil
+}
+
+func (r *uploadReader) Close() error {
+	r.mu.Lock()
+	body, closed := r.body, r.closed
+	r.closed = true
+	r.mu.Unlock()
+	if body == nil || closed {
+		return nil
+	}
+	return body.Close()
 }

@@ -84,7 +84,7 @@ func TestNonsensePanicsNamingTheOption(t *testing.T) {
 }
 
 func TestNames(t *testing.T) {
-	testutil.Equal(t, "outcomes", fmt.Sprint(everyOutcome, policy.Outcome(99)), "[failure success answered throttled abandoned not run] unknown")
+	testutil.Equal(t, "outcomes", fmt.Sprintf("%v %v", everyOutcome, policy.Outcome(99)), "[failure success answered throttled abandoned not run] unknown")
 	testutil.Equal(t, "states", fmt.Sprint(policy.Closed, policy.Open, policy.HalfOpen), "closed open half-open")
 }
 

@@ -38,7 +38,7 @@ func (c *call) judge(ctx, bounded context.Context, err error, r *result) {
 
 	if mark, ok := errors.AsType[*permanentError](err); ok {
 		r.stop = NotRetried
-		if err == mark { //nolint:errorlint // Only a bare mark is removed.
+		if err == mark { // only a bare mark is removed
 			r.err = mark.error
 		}
 	} else if !r.interrupted(ctx, bounded) && !c.retryable(err) {

@@ -156,7 +156,7 @@ func TestWhatIsRetried(t *testing.T) {
 		"After overrules as well": {retry.After(refuses, sec), retry.Option{}, nil},
 	} {
 		s, onClock := auto(step{Err: tt.err}, ok)
-		if _, err := retry.Run(t.Context(), s.Op, onClock, tt.opt); err != tt.want { //nolint:errorlint // == must hold.
+		if _, err := retry.Run(t.Context(), s.Op, onClock, tt.opt); err != tt.want {
 			t.Errorf("%s: got %v, want %v", name, err, tt.want)
 		}
 	}
