@@ -58,6 +58,15 @@ func GoAway(w http.ResponseWriter, r *http.Request) {
 	Raw("\x00\x00\x08\x07\x00\x00\x00\x00\x00"+"\x7f\xff\xff\xff\x00\x00\x00\x00")(w, r)
 }
 
+// Frame reads an HTTP/2 request, and writes a frame behind the server's back.
+func Frame(kind, stream byte, payload string) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		_, _ = io.Copy(io.Discard, r.Body)
+		_, _ = conn(r).Write(append([]byte{0, 0, byte(len(payload)), kind, 0, 0, 0, 0, stream}, payload...))
+		Hang(w, r)
+	}
+}
+
 // Raw writes bytes straight to the connection, and hangs up.
 func Raw(text string) http.HandlerFunc {
 	return func(_ http.ResponseWriter, r *http.Request) {

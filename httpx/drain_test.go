@@ -1,0 +1,46 @@
+package httpx_test
+
+import (
+	"net/http"
+	"strings"
+	"testing"
+	"time"
+
+	tu "github.com/retrykit/retrykit/internal/testutil"
+)
+
+func TestDiscardedBodiesFreeTheirConnection(t *testing.T) {
+	tu.InBubbles(t, func(t *testing.T, p tu.Protocol) {
+		kib := strings.Repeat("x", 1<<10)
+		var handlers script
+		for range 100 {
+			handlers = append(handlers, tu.Reply(503, kib), tu.Reply(503, kib), tu.Reply(200, kib))
+		}
+		for _, wait := range []time.Duration{0, sec} {
+			s := tu.Piped(t, p, handlers...)
+			for range 100 {
+				want(t, client(s.Transport, every(wait)), get(t, s.URL), answer{200, 3, kib})
+			}
+			tu.Equal(t, "connections", s.Conns(), 1)
+		}
+	})
+}
+
+func TestAnEndlessErrorBodyHoldsNothingUp(t *testing.T) {
+	flood := func(w http.ResponseWriter, _ *http.Request) {
+		w.WriteHeader(503)
+		for err := error(nil); err == nil; {
+			_, err = w.Write(make([]byte, 4<<10))
+		}
+	}
+	tu.InBubbles(t, func(t *testing.T, p tu.Protocol) {
+		for _, tt := range []struct {
+			handler  http.HandlerFunc
+			wait, at time.Duration
+		}{{tu.Drip(503, 1e6, 30*ms), sec, sec}, {tu.Drip(503, 1e6, 30*ms), 0, 50 * ms}, {flood, 0, 0}} {
+			s := tu.Piped(t, p, tt.handler, tu.OK)
+			want(t, client(s.Transport, every(tt.wait)), get(t, s.URL), answer{200, 2, "ok"})
+			tu.Equal(t, "the retry's time", s.Requests()[1].At, tt.at)
+		}
+	})
+}

@@ -1,0 +1,60 @@
+package httpx_test
+
+import (
+	"fmt"
+	"log/slog"
+	"net/http"
+	"net/url"
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp/cmpopts"
+
+	"github.com/retrykit/retrykit/httpx"
+	tu "github.com/retrykit/retrykit/internal/testutil"
+	"github.com/retrykit/retrykit/policy"
+	"github.com/retrykit/retrykit/retry"
+)
+
+func TestNoSecretIsTold(t *testing.T) {
+	s := tu.Loopback(t, tu.HTTP1,
+		tu.Reply(503, "SECRET", "Set-Cookie", "id=SECRET", "Connection", "close"),
+		tu.Raw("HTTP/1.1 200 OK\r\nSet-Cookie: id=SECRET\x00\r\n\r\n"),
+		tu.Raw("SECRET\r\n"))
+	quoting := tu.RoundTripFunc(func(req *http.Request) (*http.Response, error) {
+		return nil, fmt.Errorf("signing %s: %w", req.URL, &url.Error{Op: "Post", URL: "https://auth.test/?client_secret=SECRET", Err: tu.ErrBoom})
+	})
+	for _, next := range []http.RoundTripper{s.Transport, quoting} {
+		var told strings.Builder
+		var events []retry.Event
+		transport := httpx.NewTransport(next, instant(), observe(&events), httpx.WithRetry(retry.WithLogger(slog.New(slog.NewJSONHandler(&told, nil)))))
+		address := strings.Replace(s.URL, "//", "//user:SECRET@", 1) + "/path?api_key=SECRET"
+		_, err := transport.RoundTrip(post(t.Context(), address, "Authorization", "SECRET", "Idempotency-Key", "SECRET"))
+		fmt.Fprintf(&told, "%+v %+v", err, events)
+		if text := told.String(); strings.Contains(text, "SECRET") || !strings.Contains(text, `"method":"POST","host":"127.0.0.1:`) {
+			t.Errorf("want the method and host, and no secret:\n%s", text)
+		}
+	}
+}
+
+func TestEventsTellTheTrueOutcome(t *testing.T) {
+	tu.InBubbles(t, func(t *testing.T, p tu.Protocol) {
+		var events []retry.Event
+		s := tu.Piped(t, p, tu.Abort, tu.Reply(201, ""), tu.Reply(404, ""), tu.Unavailable)
+		c := client(s.Transport, every(sec), observe(&events), httpx.WithRetry(retry.WithMaxAttempts(2)))
+		for range 3 {
+			_, _ = send(c, request(t.Context(), "PUT", s.URL, nil))
+		}
+		for _, e := range events {
+			tu.Equal(t, "request", e.Method+" "+e.Host, "PUT 127.0.0.1:1")
+		}
+		tu.Equal(t, "events", events, []retry.Event{
+			{Stop: retry.Retrying, Attempt: 1, Outcome: policy.Failure, Delay: sec},
+			{Stop: retry.Succeeded, Attempt: 2, Retries: 1, Outcome: policy.Success, Status: 201},
+			{Stop: retry.NotRetried, Attempt: 1, Outcome: policy.Answered, Status: 404},
+			{Stop: retry.Retrying, Attempt: 1, Outcome: policy.Failure, Delay: sec, Status: 503},
+			{Stop: retry.Exhausted, Attempt: 2, Retries: 1, Outcome: policy.Failure, Status: 503},
+		}, cmpopts.IgnoreFields(retry.Event{}, "Err", "Method", "Host"))
+		tu.Equal(t, "error", events[3].Err.Error(), "PUT 127.0.0.1:1: status 503 Service Unavailable")
+	})
+}

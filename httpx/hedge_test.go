@@ -1,0 +1,62 @@
+package httpx_test
+
+import (
+	"io"
+	"net/http"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/retrykit/retrykit/httpx"
+	tu "github.com/retrykit/retrykit/internal/testutil"
+	"github.com/retrykit/retrykit/retry"
+)
+
+func TestHedge(t *testing.T) {
+	slow := tu.Late(1500*ms, tu.OK)
+	for name, tt := range map[string]struct {
+		method, key string
+		oneShot     bool
+		server      script
+		want        answer
+		requests    int
+	}{
+		"the copy wins":           {method: "PUT", server: script{tu.Hang, tu.OK}, want: answer{200, 2, "ok"}, requests: 2},
+		"a fast 503 loses":        {method: "PUT", server: script{slow, tu.Drip(503, 1e6, sec)}, want: answer{200, 1, "ok"}, requests: 2},
+		"a key's fast 409 loses":  {method: "POST", key: "k", server: script{slow, tu.Reply(409, "running")}, want: answer{200, 1, "ok"}, requests: 2},
+		"a DELETE's 404 loses":    {method: "DELETE", server: script{slow, tu.Reply(404, "")}, want: answer{200, 1, "ok"}, requests: 2},
+		"a GET's 404 is final":    {method: "GET", server: script{tu.Hang, tu.Reply(404, "no")}, want: answer{404, 2, "no"}, requests: 2},
+		"a lone 409 is final":     {method: "POST", key: "k", server: script{tu.Reply(409, "taken")}, want: answer{409, 1, "taken"}, requests: 1},
+		"all fail":                {method: "PUT", server: script{tu.Late(1500*ms, tu.Unavailable), tu.Late(900*ms, tu.Unavailable)}, want: answer{503, 4, "down"}, requests: 4},
+		"never an unkeyed POST":   {method: "POST", server: script{slow}, want: answer{200, 1, "ok"}, requests: 1},
+		"never a one-shot reader": {method: "PUT", oneShot: true, server: script{slow}, want: answer{200, 1, "ok"}, requests: 1},
+	} {
+		t.Run(name, func(t *testing.T) {
+			tu.InBubbles(t, func(t *testing.T, p tu.Protocol) {
+				var data io.Reader = strings.NewReader("data")
+				if tt.oneShot {
+					data = &body{Reader: data}
+				}
+				s := tu.Piped(t, p, tt.server...)
+				want(t, client(s.Transport, httpx.WithHedge(sec)), request(t.Context(), tt.method, s.URL, data, "Idempotency-Key", tt.key), tt.want)
+				tu.Equal(t, "requests", s.Count(), tt.requests)
+				s.CheckBodies(t, []byte("data"))
+			})
+		})
+	}
+}
+
+func TestALosersBodyIsClosed(t *testing.T) {
+	bodies := []*body{{Reader: strings.NewReader("first")}, {Reader: strings.NewReader("second")}}
+	next := tu.RoundTripFunc(func(req *http.Request) (*http.Response, error) {
+		if httpx.Attempt(req) == 1 {
+			<-req.Context().Done() // and then it answers all the same
+		}
+		return &http.Response{StatusCode: 200, Body: bodies[httpx.Attempt(req)-1]}, nil
+	})
+	resp, err := client(next, httpx.WithHedge(time.Nanosecond), httpx.WithRetry(retry.WithMaxAttempts(2))).Get("http://a.test")
+	tu.Is(t, err, nil)
+	defer resp.Body.Close()
+	tu.Equal(t, "closes", []int32{bodies[0].closes.Load(), bodies[1].closes.Load()}, []int32{1, 0})
+	tu.Is(t, resp.Request.Context().Err(), nil)
+}

@@ -1,0 +1,152 @@
+package httpx_test
+
+import (
+	"bytes"
+	"context"
+	"io"
+	"net/http"
+	"os"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/retrykit/retrykit/clock"
+	"github.com/retrykit/retrykit/httpx"
+	tu "github.com/retrykit/retrykit/internal/testutil"
+	"github.com/retrykit/retrykit/retry"
+)
+
+// slowReader pauses before each read.
+type slowReader struct {
+	io.Reader
+	pause time.Duration
+}
+
+func (r slowReader) Read(p []byte) (int, error) {
+	time.Sleep(r.pause)
+	return r.Reader.Read(p)
+}
+
+func TestTimeLimits(t *testing.T) {
+	limit := httpx.WithRetry
+	oneShot := func(n int, pause time.Duration) func() io.Reader {
+		return func() io.Reader { return slowReader{bytes.NewReader(make([]byte, n)), pause} }
+	}
+	for name, tt := range map[string]struct {
+		method   string
+		body     func() io.Reader
+		deadline time.Duration
+		opt      httpx.Option
+		server   script
+		requests int
+		ends     time.Duration
+		says     string // in the error; empty for a 200
+	}{
+		"a silent server":             {server: script{tu.Hang, tu.OK}, requests: 2, ends: 11 * sec},
+		"always silent":               {server: script{tu.Hang}, requests: 4, ends: 43 * sec, says: "WithStallTimeout"},
+		"slow, under a deadline":      {deadline: 10 * time.Minute, server: script{tu.Late(15*sec, tu.OK)}, requests: 2, ends: 26 * sec},
+		"slow, under a time budget":   {opt: limit(retry.WithMaxElapsed(time.Hour)), server: script{tu.Late(15*sec, tu.OK)}, requests: 2, ends: 26 * sec},
+		"a slow POST is left alone":   {method: "POST", server: script{tu.Late(time.Minute, tu.OK)}, requests: 1, ends: time.Minute},
+		"so is a body that is gone":   {method: "PUT", body: oneShot(100<<10, 0), server: script{tu.Late(time.Minute, tu.OK)}, requests: 1, ends: time.Minute},
+		"explicit, on a POST":         {method: "POST", opt: httpx.WithStallTimeout(sec), server: script{tu.Hang}, requests: 1, ends: sec, says: "may or may not"},
+		"explicit, under a deadline":  {deadline: time.Hour, opt: httpx.WithStallTimeout(sec), server: script{tu.Hang}, requests: 4, ends: 7 * sec, says: "no progress for 1s"},
+		"off":                         {opt: httpx.WithStallTimeout(0), server: script{tu.Late(time.Hour, tu.OK)}, requests: 1, ends: time.Hour},
+		"the caller's reader is slow": {method: "PUT", body: oneShot(10, time.Minute), server: script{tu.OK}, requests: 1, ends: 2 * time.Minute},
+		"an attempt timeout":          {opt: limit(retry.WithAttemptTimeout(sec)), server: script{tu.Hang, tu.OK}, requests: 2, ends: 2 * sec},
+		"a time budget":               {opt: limit(retry.WithMaxElapsed(2 * sec)), server: script{tu.Hang}, requests: 1, ends: 2 * sec, says: "time limit"},
+		"a stall restarts nothing":    {opt: limit(retry.WithResetAfter(sec)), server: script{tu.Hang}, requests: 4, ends: 43 * sec, says: "attempt limit"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			tu.InBubbles(t, func(t *testing.T, p tu.Protocol) {
+				ctx, cancel := t.Context(), func() {}
+				if tt.deadline > 0 {
+					ctx, cancel = context.WithTimeout(ctx, tt.deadline)
+				}
+				defer cancel()
+				if tt.opt != nil {
+					ctx = httpx.Override(ctx, tt.opt)
+				}
+				var data io.Reader
+				if tt.body != nil {
+					data = tt.body()
+				}
+				s, start := tu.Piped(t, p, tt.server...), time.Now()
+				got, err := send(client(s.Transport, every(sec)), request(ctx, tt.method, s.URL, data))
+				tu.Equal(t, "requests", s.Count(), tt.requests)
+				tu.Equal(t, "elapsed", time.Since(start), tt.ends)
+				if tt.says == "" {
+					tu.Equal(t, "status", got.Status, 200)
+				} else if !os.IsTimeout(err) || !strings.Contains(err.Error(), tt.says) {
+					t.Errorf("got %v, want a timeout that says %q", err, tt.says)
+				}
+			})
+		})
+	}
+}
+
+func TestASteadyUploadIsNoStall(t *testing.T) {
+	tu.InBubbles(t, func(t *testing.T, p tu.Protocol) {
+		const chunk = 256 << 10
+		s := tu.Piped(t, p, func(w http.ResponseWriter, r *http.Request) {
+			for range 45 {
+				time.Sleep(sec)
+				_, _ = io.CopyN(io.Discard, r.Body, chunk)
+			}
+			tu.OK(w, r)
+		})
+		want(t, client(s.Transport), request(t.Context(), "PUT", s.URL, bytes.NewReader(make([]byte, 45*chunk))), answer{200, 1, "ok"})
+	})
+}
+
+func TestAnUploadThatHidesInBuffersIsGivenTime(t *testing.T) {
+	tu.InBubbles(t, func(t *testing.T, p tu.Protocol) {
+		s := tu.Piped(t, p, tu.Late(30*sec, tu.OK)) // as a proxy that takes it all, and passes it on slowly
+		want(t, client(s.Transport), request(t.Context(), "PUT", s.URL, bytes.NewReader(make([]byte, 1<<20))), answer{200, 2, "ok"})
+	})
+}
+
+func TestADeadConnectionIsLeft(t *testing.T) {
+	tu.InBubbles(t, func(t *testing.T, p tu.Protocol) {
+		var s *tu.Server
+		s = tu.Piped(t, p, func(w http.ResponseWriter, r *http.Request) {
+			if s.Conns() == 1 {
+				tu.Hang(w, r)
+			}
+		})
+		want(t, client(s.Transport), get(t, s.URL), answer{200, map[tu.Protocol]int{tu.HTTP1: 2, tu.HTTP2: 3}[p], ""})
+	})
+}
+
+func TestNoTimeoutCutsAReturnedBody(t *testing.T) {
+	large := string(tu.Payload(1<<20, 1))
+	tu.InBubbles(t, func(t *testing.T, p tu.Protocol) {
+		for _, opt := range []httpx.Option{
+			httpx.WithStallTimeout(sec), httpx.WithHedge(sec), httpx.WithRetry(retry.WithAttemptTimeout(sec), retry.WithMaxElapsed(2*sec)),
+		} {
+			for text, handler := range map[string]http.HandlerFunc{
+				large: tu.Reply(200, large, "ETag", `"1"`),
+				"xxx": tu.Drip(200, 3, time.Minute, "Content-Type", "text/event-stream", "ETag", `"1"`),
+				"xx":  tu.Drip(200, 2, time.Minute),
+			} {
+				s := tu.Piped(t, p, handler)
+				resp, err := client(s.Transport, opt).Get(s.URL)
+				tu.Is(t, err, nil)
+				time.Sleep(30 * sec)
+				got, err := io.ReadAll(resp.Body)
+				tu.Is(t, err, nil)
+				tu.Equal(t, "whole, from one request", string(got) == text && s.Count() == 1, true)
+				tu.Is(t, resp.Request.Context().Err(), context.Canceled) // nothing is left registered with the caller's
+				resp.Body.Close()
+			}
+		}
+	})
+}
+
+func TestTheStallTimeoutFollowsAFakeClock(t *testing.T) {
+	c := clock.NewFake()
+	s := tu.Loopback(t, tu.HTTP1, func(w http.ResponseWriter, r *http.Request) {
+		c.Advance(10 * sec)
+		tu.Hang(w, r)
+	}, tu.OK)
+	want(t, client(s.Transport, every(0), httpx.WithRetry(retry.WithClock(c))), get(t, s.URL), answer{200, 2, "ok"})
+}

@@ -1,0 +1,92 @@
+package httpx_test
+
+import (
+	"bytes"
+	"errors"
+	"io"
+	"net/http"
+	"strings"
+	"sync/atomic"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/retrykit/retrykit/httpx"
+	tu "github.com/retrykit/retrykit/internal/testutil"
+	"github.com/retrykit/retrykit/policy"
+)
+
+// What an HTTP/2 server can do to a connection's first request.
+var (
+	protocolError = tu.Frame(3, 1, "\x00\x00\x00\x01")
+	refusedStream = tu.Frame(3, 1, "\x00\x00\x00\x07")
+	goAwayUnread  = tu.Frame(7, 0, "\x00\x00\x00\x00\x00\x00\x00\x00")
+)
+
+func TestNetHTTPDoesNotResendAPostBehindOurBack(t *testing.T) {
+	replayable := func() io.Reader { return strings.NewReader("charge") }
+	oneShot := func() io.Reader { return &body{Reader: replayable()} }
+	none := func() io.Reader { return nil }
+	for name, tt := range map[string]struct {
+		fault  http.HandlerFunc
+		body   func() io.Reader
+		resent bool
+	}{
+		"PROTOCOL_ERROR":           {protocolError, replayable, false},
+		"PROTOCOL_ERROR, one-shot": {protocolError, oneShot, false},
+		"PROTOCOL_ERROR, no body":  {protocolError, none, false},
+		"REFUSED_STREAM":           {refusedStream, replayable, true},
+		"REFUSED_STREAM, one-shot": {refusedStream, oneShot, true},
+		"REFUSED_STREAM, no body":  {refusedStream, none, true},
+		"GOAWAY":                   {goAwayUnread, replayable, true},
+		"GOAWAY, one-shot":         {goAwayUnread, oneShot, true},
+		"GOAWAY, no body":          {goAwayUnread, none, false}, // it looks the same as PROTOCOL_ERROR
+	} {
+		t.Run(name, func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				s := tu.Piped(t, tu.HTTP2, tt.fault, tu.OK)
+				touchy := httpx.WithHostPolicies(func(string) []policy.Policy { return []policy.Policy{policy.NewBreaker(policy.WithFailures(1))} })
+				got, err := send(client(s.Transport, touchy), request(t.Context(), "POST", s.URL, tt.body()))
+				time.Sleep(sec)
+				tu.Equal(t, "succeeded", got.Status == 200, tt.resent)
+				tu.Equal(t, "sent again", s.Count() > 1, tt.resent)
+				tu.Equal(t, "outcome unknown", errors.Is(err, httpx.ErrOutcomeUnknown), !tt.resent)
+			})
+		})
+	}
+}
+
+func TestAnInnerLayerMayMakeRequestsOfItsOwn(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		tokens, api := tu.Piped(t, tu.HTTP2, tu.OK), tu.Piped(t, tu.HTTP2, tu.OK)
+		c := client(tu.RoundTripFunc(func(req *http.Request) (*http.Response, error) {
+			want(t, &http.Client{Transport: tokens.Transport}, post(req.Context(), tokens.URL), answer{200, 1, "ok"})
+			return api.Transport.RoundTrip(req)
+		}))
+		want(t, c, request(t.Context(), "POST", api.URL, nil), answer{200, 1, "ok"})
+	})
+}
+
+type countedBody struct {
+	io.Reader
+	open *atomic.Int32
+}
+
+func (b countedBody) Close() error { b.open.Add(-1); return nil }
+
+func TestBodiesOfNetHTTPsOwnResendsAreClosed(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var open atomic.Int32
+		s, data := tu.Piped(t, tu.HTTP2, goAwayUnread, tu.OK), tu.Payload(100, 1)
+		req := request(t.Context(), "PUT", s.URL, nil)
+		req.GetBody = func() (io.ReadCloser, error) {
+			open.Add(1)
+			return countedBody{bytes.NewReader(data), &open}, nil
+		}
+		req.Body, _ = req.GetBody()
+		want(t, client(s.Transport), req, answer{200, 1, "ok"})
+		time.Sleep(sec)
+		s.CheckBodies(t, data)
+		tu.Equal(t, "bodies left open", open.Load(), 0)
+	})
+}
