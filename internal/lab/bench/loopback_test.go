@@ -1,0 +1,58 @@
+package main
+
+import (
+	"bytes"
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"testing"
+	"time"
+
+	"github.com/retrykit/retrykit/backoff"
+	"github.com/retrykit/retrykit/httpx"
+	"github.com/retrykit/retrykit/internal/testutil"
+	"github.com/retrykit/retrykit/retry"
+)
+
+// loopback returns GETs of a real server, by plain net/http and by retrykit.
+func loopback(b *testing.B, p testutil.Protocol, handler http.HandlerFunc, opts ...httpx.Option) []lib {
+	server := httptest.NewUnstartedServer(handler)
+	var protocols http.Protocols
+	protocols.SetHTTP1(p == testutil.HTTP1)
+	protocols.SetUnencryptedHTTP2(p == testutil.HTTP2)
+	server.Config.Protocols = &protocols
+	server.Start()
+	sockets := &http.Transport{Protocols: &protocols, MaxIdleConnsPerHost: 64}
+	b.Cleanup(server.Close)
+	b.Cleanup(sockets.CloseIdleConnections)
+	req := newRequest(b.Context(), "GET", server.URL, nil)
+	get := func(transport http.RoundTripper) func() error {
+		client := &http.Client{Transport: transport}
+		return func() error {
+			resp, err := client.Do(req)
+			if err != nil {
+				return err
+			}
+			defer resp.Body.Close()
+			_, err = io.Copy(io.Discard, resp.Body)
+			return err
+		}
+	}
+	return []lib{{"retrykit", get(httpx.NewTransport(sockets, opts...))}, {"nethttp", get(sockets)}}
+}
+
+func BenchmarkLoopback(b *testing.B) {
+	data := make([]byte, 100e6)
+	file := func(w http.ResponseWriter, r *http.Request) {
+		w.Header().Set("ETag", `"1"`)
+		http.ServeContent(w, r, "file.bin", time.Time{}, bytes.NewReader(data))
+	}
+	noWait := httpx.WithRetry(retry.WithBackoff(backoff.Constant(0)))
+	for _, p := range []testutil.Protocol{testutil.HTTP1, testutil.HTTP2} {
+		b.Run(string(p)+"Get", func(b *testing.B) { parallel(b, loopback(b, p, testutil.OK)...) })
+		b.Run(string(p)+"Download100MB", func(b *testing.B) { serial(b, loopback(b, p, file)...) })
+		b.Run(string(p)+"Resumed100MB", func(b *testing.B) {
+			serial(b, loopback(b, p, testutil.CutAfter(10e6, file, testutil.Abort), noWait)[0])
+		})
+	}
+}
