@@ -7,6 +7,7 @@ package clock
 
 import (
 	"context"
+	"math"
 	"time"
 )
 
@@ -34,6 +35,20 @@ type Timer interface {
 	// Reset schedules the call for d from now, and reports whether it was
 	// still pending.
 	Reset(d time.Duration) bool
+}
+
+// TimeLeft returns how long ctx has until its deadline or a [Fake] timeout
+// ends it. With neither, it returns the largest duration.
+func TimeLeft(ctx context.Context) time.Duration {
+	left := time.Duration(math.MaxInt64)
+	if deadline, ok := ctx.Deadline(); ok {
+		left = time.Until(deadline)
+	}
+	// Done is nil below context.WithoutCancel, which keeps values but no timeout.
+	if fake, ok := ctx.Value(timeoutKey{}).(*timeoutContext); ok && ctx.Done() != nil {
+		left = min(left, fake.deadline.Sub(fake.clock.Now()), TimeLeft(fake.Context))
+	}
+	return left
 }
 
 // Real returns the clock of package time.

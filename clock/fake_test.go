@@ -3,6 +3,7 @@ package clock_test
 import (
 	"context"
 	"errors"
+	"math"
 	"slices"
 	"testing"
 	"testing/synctest"
@@ -119,6 +120,22 @@ func TestAutoSleepStopsAtATimeout(t *testing.T) {
 	testutil.Is(t, c.Sleep(ctx, time.Second), nil)
 	testutil.Is(t, c.Sleep(ctx, time.Hour), context.DeadlineExceeded)
 	testutil.Equal(t, "elapsed", c.Now().Sub(start), time.Minute)
+}
+
+func TestTimeLeft(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		c := clock.NewFake()
+		timed, cancel := context.WithTimeout(t.Context(), time.Hour)
+		defer cancel()
+		outer, cancel := c.WithTimeout(timed, time.Minute)
+		defer cancel()
+		inner, cancel := c.WithTimeout(outer, 2*time.Minute)
+		defer cancel()
+		c.Advance(time.Second)
+		testutil.Equal(t, "real", clock.TimeLeft(timed), time.Hour)
+		testutil.Equal(t, "the sooner fake", clock.TimeLeft(inner), 59*time.Second)
+		testutil.Equal(t, "none", clock.TimeLeft(context.WithoutCancel(inner)), math.MaxInt64)
+	})
 }
 
 func TestFakeTimeout(t *testing.T) {

@@ -13,7 +13,7 @@ var errExpired = errors.New("fake timeout expired")
 // fake time has moved on by d. Its Deadline method reports the parent's: a
 // fake time would mislead whatever compares it with the real one.
 func (f *Fake) WithTimeout(parent context.Context, d time.Duration) (context.Context, context.CancelFunc) {
-	ctx := &timeoutContext{Context: parent, followers: map[*follower]struct{}{}}
+	ctx := &timeoutContext{Context: parent, clock: f, deadline: f.Now().Add(d), followers: map[*follower]struct{}{}}
 	ctx.signal, ctx.cancel = context.WithCancelCause(parent)
 	if d <= 0 {
 		ctx.expire()
@@ -31,8 +31,10 @@ func (f *Fake) WithTimeout(parent context.Context, d time.Duration) (context.Con
 // to it directly, and end with Canceled.
 type timeoutContext struct {
 	context.Context
-	signal context.Context
-	cancel context.CancelCauseFunc
+	clock    *Fake
+	deadline time.Time
+	signal   context.Context
+	cancel   context.CancelCauseFunc
 
 	mu        sync.Mutex
 	followers map[*follower]struct{} // one for each live derived context
@@ -41,6 +43,15 @@ type timeoutContext struct {
 type follower struct {
 	end  func()
 	stop func() bool
+}
+
+type timeoutKey struct{}
+
+func (c *timeoutContext) Value(key any) any {
+	if key == (timeoutKey{}) {
+		return c
+	}
+	return c.Context.Value(key)
 }
 
 func (c *timeoutContext) Done() <-chan struct{} { return c.signal.Done() }

@@ -79,7 +79,7 @@ func TestWhatPoliciesHear(t *testing.T) {
 		{"POST", 503, heard{policy.Failure, time.Hour}},
 	} {
 		var got heard
-		spy := policy.Funcs{After: func(_ context.Context, r policy.Result) { got = heard{r.Outcome, r.RetryAfter} }}
+		spy := policy.Funcs{After: func(_ context.Context, _ policy.Attempt, r policy.Result) { got = heard{r.Outcome, r.RetryAfter} }}
 		next := tu.RoundTripFunc(func(*http.Request) (*http.Response, error) {
 			return &http.Response{StatusCode: tt.status, Header: http.Header{"Retry-After": {"3600"}}}, nil
 		})

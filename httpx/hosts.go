@@ -2,10 +2,12 @@ package httpx
 
 import (
 	"maps"
+	"math/rand/v2"
 	"net/url"
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 
 	"github.com/retrykit/retrykit/policy"
 	"github.com/retrykit/retrykit/retry"
@@ -13,6 +15,7 @@ import (
 
 const (
 	hostsPerGeneration = 10_000
+	busyOneIn          = 16  // of the lookups that take the lock makes its host the busy one
 	maxHostLen         = 260 // the longest DNS name, and a port
 )
 
@@ -21,6 +24,8 @@ const (
 type hostTable struct {
 	build func(host string) []policy.Policy
 
+	busy atomic.Pointer[host] // a host in much use, found with no lock
+
 	mu         sync.RWMutex
 	young, old map[origin]*host
 }
@@ -28,6 +33,7 @@ type hostTable struct {
 type origin struct{ scheme, host string }
 
 type host struct {
+	origin
 	once   sync.Once
 	option retry.Option
 
@@ -57,6 +63,9 @@ func (t *hostTable) option(u *url.URL) retry.Option {
 	if t == nil {
 		return retry.Option{}
 	}
+	if h := t.busy.Load(); h != nil && h.origin == (origin{u.Scheme, u.Host}) {
+		return h.option
+	}
 	key := originOf(u)
 	t.mu.RLock()
 	h := t.young[key]
@@ -65,12 +74,15 @@ func (t *hostTable) option(u *url.URL) retry.Option {
 		h = t.promote(key)
 	}
 	h.once.Do(func() {
-		policies := t.build(strings.Clone(key.host))
+		policies := t.build(h.host)
 		h.option = retry.WithPolicy(policies...)
 		t.mu.Lock()
 		defer t.mu.Unlock()
 		h.policies = policies
 	})
+	if rand.Uint32()%busyOneIn == 0 {
+		t.busy.Store(h)
+	}
 	return h.option
 }
 
@@ -83,14 +95,15 @@ func (t *hostTable) promote(key origin) *host {
 	}
 	h := t.old[key]
 	if h == nil {
-		h = &host{}
+		// Clone, or it would keep the whole of a long URL alive.
+		h = &host{origin: origin{strings.Clone(key.scheme), strings.Clone(key.host)}}
 	}
 	delete(t.old, key)
 	if t.young == nil || len(t.young) >= hostsPerGeneration {
 		t.young, t.old = map[origin]*host{}, t.young
+		t.busy.Store(nil) // so that it too is promoted
 	}
-	// Clone, or the key would keep the whole of a long URL alive.
-	t.young[origin{strings.Clone(key.scheme), strings.Clone(key.host)}] = h
+	t.young[h.origin] = h
 	return h
 }
 

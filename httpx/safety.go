@@ -1,7 +1,6 @@
 package httpx
 
 import (
-	"cmp"
 	"crypto/rand"
 	"encoding/hex"
 	"errors"
@@ -35,7 +34,12 @@ type safety struct {
 	reached atomic.Bool // this request, if a write, may have reached the server
 }
 
-func methodOf(req *http.Request) string { return cmp.Or(req.Method, http.MethodGet) }
+func methodOf(req *http.Request) string {
+	if req.Method == "" {
+		return http.MethodGet
+	}
+	return req.Method
+}
 
 func idempotent(req *http.Request) bool {
 	switch methodOf(req) {

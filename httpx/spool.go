@@ -41,7 +41,7 @@ func (s *spool) run() {
 	for s.short() {
 		held := len(s.buf)
 		if held == cap(s.buf) {
-			s.buf = slices.Grow(s.buf, min(max(3*held, minRead), s.limit-held))
+			s.buf = slices.Grow(s.buf, min(max(7*held, minRead), s.limit-held))
 		}
 		free := s.buf[held:min(cap(s.buf), s.limit)] // no one else touches it
 		s.mu.Unlock()

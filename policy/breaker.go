@@ -121,7 +121,7 @@ func (b *Breaker) Admit(_ context.Context, a Attempt) (Ticket, error) {
 func (b *Breaker) Revoked(t Ticket) bool { return int64(t>>probeBits) != b.epoch.Load() }
 
 // Report implements [Policy].
-func (b *Breaker) Report(_ context.Context, r Result) {
+func (b *Breaker) Report(_ context.Context, a Attempt, t Ticket, r Result) {
 	if r.Outcome.Healthy() && b.rate == 0 && b.State() == Closed && b.failures.Load() == 0 {
 		return
 	}
@@ -129,23 +129,23 @@ func (b *Breaker) Report(_ context.Context, r Result) {
 	defer b.unlock(b.State())
 	probing := b.State() == HalfOpen
 	switch {
-	case b.Revoked(r.Ticket):
+	case b.Revoked(t):
 	case r.Outcome != Failure && !r.Outcome.Healthy():
-		if probing && uint16(r.Ticket) == b.probe {
+		if probing && uint16(t) == b.probe {
 			b.wait = hold{}
 		}
 	case probing && r.Outcome.Healthy():
 		b.moveTo(Closed)
-	case probing || b.trips(r):
+	case probing || b.trips(a, r):
 		b.moveTo(Open)
-		b.wait = hold{r.Attempt.Clock.Now(), b.cooldown}
+		b.wait = hold{a.Clock.Now(), b.cooldown}
 	}
 }
 
 // trips counts a result while closed, and reports whether to open.
-func (b *Breaker) trips(r Result) bool {
+func (b *Breaker) trips(a Attempt, r Result) bool {
 	if b.window != nil {
-		sum := b.window.add(r.Attempt.Clock.Now(), tallyOf(r.Outcome))
+		sum := b.window.add(a.Clock.Now(), tallyOf(r.Outcome))
 		return r.Outcome == Failure && sum.finished() >= b.threshold &&
 			float64(sum.unhealthy)/float64(sum.finished()) >= b.rate
 	}

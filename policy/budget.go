@@ -112,7 +112,7 @@ func (b *Budget) Admit(ctx context.Context, a Attempt) (Ticket, error) {
 func (b *Budget) take(ctx context.Context, a Attempt) error {
 	// Stop short of the deadline, so that the call ends with its last failure
 	// and not with the context's error.
-	wait := min(b.wait, a.TimeLeft(ctx)/10*9)
+	wait := min(b.wait, clock.TimeLeft(ctx)/10*9)
 	now := a.Clock.Now()
 
 	b.mu.Lock()
@@ -150,14 +150,14 @@ func (b *Budget) take(ctx context.Context, a Attempt) error {
 }
 
 // Report implements [Policy].
-func (b *Budget) Report(_ context.Context, r Result) {
-	if r.Ticket == 0 && r.Outcome.Healthy() && b.full.Load() {
+func (b *Budget) Report(_ context.Context, a Attempt, t Ticket, r Result) {
+	if t == 0 && r.Outcome.Healthy() && b.full.Load() {
 		return
 	}
-	now := r.Attempt.Clock.Now()
+	now := a.Clock.Now()
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	b.add(r.Attempt.Clock, now, b.income.earn(r, now, b.waiters.Len() > 0))
+	b.add(a.Clock, now, b.income.earn(a.Kind, r.Outcome, t, now, b.waiters.Len() > 0))
 }
 
 // add puts in n tokens and those that time has brought. Waiters are served

@@ -74,7 +74,7 @@ func TestBudgetAgreesWithModel(t *testing.T) {
 					kind, o := running[0].kind, rapid.SampledFrom(everyOutcome).Draw(t, "outcome")
 					running = running[1:]
 					// It takes no time, so latency plays no part.
-					budget.Report(ctx, policy.Result{Attempt: policy.Attempt{Kind: kind, Clock: c}, Ticket: policy.Ticket(c.Now().UnixNano()), Outcome: o})
+					budget.Report(ctx, policy.Attempt{Kind: kind, Clock: c}, policy.Ticket(c.Now().UnixNano()), policy.Result{Outcome: o})
 					switch {
 					case o.Healthy() && kind == policy.Retry:
 						add(1 + perSuccess)

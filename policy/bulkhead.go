@@ -54,4 +54,4 @@ func (b *Bulkhead) Admit(ctx context.Context, a Attempt) (Ticket, error) {
 }
 
 // Report implements [Policy].
-func (b *Bulkhead) Report(context.Context, Result) { b.slots.Release(1) }
+func (b *Bulkhead) Report(context.Context, Attempt, Ticket, Result) { b.slots.Release(1) }

@@ -44,7 +44,7 @@ func TestBulkheadAgreesWithModel(t *testing.T) {
 						t.Skip()
 					}
 					running--
-					d.policy.Report(ctx, policy.Result{Outcome: rapid.SampledFrom(everyOutcome).Draw(t, "outcome")})
+					d.policy.Report(ctx, policy.Attempt{}, 0, policy.Result{Outcome: rapid.SampledFrom(everyOutcome).Draw(t, "outcome")})
 				},
 				"cancel": func(t *rapid.T) {
 					if len(queue) == 0 {

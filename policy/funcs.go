@@ -4,8 +4,8 @@ import "context"
 
 // Funcs makes a [Policy] of plain functions. Either may be nil.
 type Funcs struct {
-	Before func(context.Context, Attempt) error // as [Policy.Admit]
-	After  func(context.Context, Result)        // as [Policy.Report]
+	Before func(context.Context, Attempt) error   // as [Policy.Admit]
+	After  func(context.Context, Attempt, Result) // as [Policy.Report]
 }
 
 // Admit calls f.Before.
@@ -17,9 +17,9 @@ func (f Funcs) Admit(ctx context.Context, a Attempt) (Ticket, error) {
 }
 
 // Report calls f.After.
-func (f Funcs) Report(ctx context.Context, r Result) {
+func (f Funcs) Report(ctx context.Context, a Attempt, _ Ticket, r Result) {
 	if f.After != nil {
-		f.After(ctx, r)
+		f.After(ctx, a, r)
 	}
 }
 

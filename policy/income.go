@@ -25,32 +25,32 @@ type income struct {
 }
 
 // earn returns the tokens for an attempt that ended at now.
-func (in *income) earn(r Result, now time.Time, backlog bool) float64 {
+func (in *income) earn(kind Kind, o Outcome, began Ticket, now time.Time, backlog bool) float64 {
 	switch {
-	case r.Outcome == NotRun && r.Attempt.Kind != First:
+	case o == NotRun && kind != First:
 		return 1
-	case r.Outcome == Failure || r.Outcome == Throttled:
-		in.streak, in.throttled = 0, r.Outcome == Throttled
+	case o == Failure || o == Throttled:
+		in.streak, in.throttled = 0, o == Throttled
 		return 0
-	case !r.Outcome.Healthy():
+	case !o.Healthy():
 		return 0
 	}
 	in.streak = min(in.streak+1, recoveredAfter)
 	in.debt = max(in.debt-in.perSuccess, 0)
 	if !backlog {
 		in.debt = 0
-	} else if r.Attempt.Kind == Retry {
+	} else if kind == Retry {
 		in.debt++
 	}
-	took := time.Duration(now.UnixNano() - int64(r.Ticket))
-	if r.Attempt.Kind == First && r.Ticket != 0 && took >= 0 {
+	took := time.Duration(now.UnixNano() - int64(began))
+	if kind == First && began != 0 && took >= 0 {
 		in.latency.record(took, now, in.debt > 0)
 	}
 
 	switch load := in.latency.load(now); {
 	case backlog && load == congested: // let the server's queue drain
 		return 0
-	case r.Attempt.Kind != Retry:
+	case kind != Retry:
 		return in.perSuccess
 	case backlog && in.streak == recoveredAfter && !in.throttled && load == calm:
 		return in.perSuccess + 1 + min(float64(took)/float64(roundTrip), maxBonus)

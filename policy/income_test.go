@@ -25,7 +25,7 @@ func (f *feed) give(n int, kind Kind, o Outcome, millis time.Duration, backlog b
 	for range n {
 		f.now = f.now.Add(5 * time.Millisecond)
 		began := Ticket(f.now.Add(-millis * time.Millisecond).UnixNano())
-		tokens = f.earn(Result{Attempt: Attempt{Kind: kind}, Ticket: began, Outcome: o}, f.now, backlog)
+		tokens = f.earn(kind, o, began, f.now, backlog)
 	}
 	return tokens
 }

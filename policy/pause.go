@@ -7,6 +7,8 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"github.com/retrykit/retrykit/clock"
 )
 
 // ErrPaused is the reason when a call has too little time to sit out a [Pause].
@@ -47,7 +49,7 @@ func (p *Pause) Admit(ctx context.Context, a Attempt) (Ticket, error) {
 		if wait == 0 {
 			break
 		}
-		left := a.TimeLeft(ctx)
+		left := clock.TimeLeft(ctx)
 		if wait >= left {
 			return 0, fmt.Errorf("%w, for another %v", ErrPaused, wait)
 		}
@@ -75,13 +77,13 @@ func (p *Pause) remaining(a Attempt) time.Duration {
 func (p *Pause) Revoked(Ticket) bool { return p.banned.Load() }
 
 // Report implements [Policy].
-func (p *Pause) Report(_ context.Context, r Result) {
+func (p *Pause) Report(_ context.Context, a Attempt, _ Ticket, r Result) {
 	if r.RetryAfter <= 0 {
 		return
 	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	now, span := r.Attempt.Clock.Now(), min(r.RetryAfter, p.limit)
+	now, span := a.Clock.Now(), min(r.RetryAfter, p.limit)
 	if span > p.ban.left(now) {
 		p.ban = hold{now, span}
 		p.banned.Store(true)

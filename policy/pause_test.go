@@ -14,7 +14,7 @@ import (
 )
 
 func hint(p *policy.Pause, c clock.Clock, d time.Duration) {
-	p.Report(context.Background(), policy.Result{Attempt: policy.Attempt{Clock: c}, Outcome: policy.Throttled, RetryAfter: d})
+	p.Report(context.Background(), policy.Attempt{Clock: c}, 0, policy.Result{Outcome: policy.Throttled, RetryAfter: d})
 }
 
 func TestPauseAgreesWithModel(t *testing.T) {
@@ -34,7 +34,9 @@ func TestPauseAgreesWithModel(t *testing.T) {
 			"admit": func(t *rapid.T) {
 				start, left := c.Now(), testutil.Millis(1, 2000).Draw(t, "time left")
 				roll := rapid.Float64Range(0, 0.99).Draw(t, "roll")
-				ticket, err := pause.Admit(context.Background(), policy.Attempt{Clock: c, Rand: func() float64 { return roll }, Deadline: start.Add(left)})
+				ctx, cancel := c.WithTimeout(context.Background(), left)
+				defer cancel()
+				ticket, err := pause.Admit(ctx, policy.Attempt{Clock: c, Rand: func() float64 { return roll }})
 				if wait := max(until.Sub(start), 0); wait >= left {
 					testutil.Is(t, err, policy.ErrPaused)
 					testutil.Equal(t, "waited", c.Now().Sub(start), 0)

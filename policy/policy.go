@@ -14,7 +14,6 @@ package policy
 import (
 	"context"
 	"errors"
-	"math"
 	"time"
 
 	"github.com/retrykit/retrykit/clock"
@@ -24,13 +23,13 @@ import (
 // must be safe for concurrent use.
 type Policy interface {
 	// Admit lets the attempt start by returning a nil error. It may wait
-	// first, until ctx ends. An error ends the call, unless it matches
-	// [ErrSkip] or the attempt is a [Hedge].
+	// first, until ctx ends; [clock.TimeLeft] says when that will be. An error
+	// ends the call, unless it matches [ErrSkip] or the attempt is a [Hedge].
 	Admit(ctx context.Context, a Attempt) (Ticket, error)
 
 	// Report is called exactly once for each admission, before any backoff,
 	// even if the operation panics or never runs. ctx may have ended.
-	Report(ctx context.Context, r Result)
+	Report(ctx context.Context, a Attempt, t Ticket, r Result)
 }
 
 // A Revoker is a [Policy] whose consent can lapse while the attempt waits in a
@@ -45,7 +44,7 @@ type Revoker interface {
 }
 
 // A Ticket is a policy's note to itself: what Admit returns comes back in
-// [Result]. A policy with nothing to remember returns 0.
+// Report. A policy with nothing to remember returns 0.
 type Ticket int64
 
 // ErrSkip refuses one attempt and not the call, when an error from Admit
@@ -54,23 +53,9 @@ var ErrSkip = errors.New("attempt skipped")
 
 // An Attempt is a run of the operation that asks to start.
 type Attempt struct {
-	Kind     Kind
-	Clock    clock.Clock    // the call's clock; never nil
-	Rand     func() float64 // the call's randomness, in [0, 1); never nil
-	Deadline time.Time      // when retry.WithMaxElapsed ends the call, on Clock; zero if never
-}
-
-// TimeLeft returns how long the call can go on, given both a.Deadline and the
-// deadline of ctx. With neither, it returns the largest duration.
-func (a Attempt) TimeLeft(ctx context.Context) time.Duration {
-	left := time.Duration(math.MaxInt64)
-	if deadline, ok := ctx.Deadline(); ok {
-		left = time.Until(deadline)
-	}
-	if !a.Deadline.IsZero() {
-		left = min(left, a.Deadline.Sub(a.Clock.Now()))
-	}
-	return left
+	Kind  Kind
+	Clock clock.Clock    // the call's clock; never nil
+	Rand  func() float64 // the call's randomness, in [0, 1); never nil
 }
 
 // A Kind says why an attempt is made.
@@ -85,8 +70,6 @@ const (
 
 // A Result is how an admitted attempt ended.
 type Result struct {
-	Attempt    Attempt
-	Ticket     Ticket // from this policy's Admit
 	Outcome    Outcome
 	Err        error         // the operation's error, if any
 	RetryAfter time.Duration // the server's hint, or 0

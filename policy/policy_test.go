@@ -33,7 +33,7 @@ type driver struct {
 func (d *driver) admit(ctx context.Context, kind policy.Kind) (func(policy.Outcome), error) {
 	a := policy.Attempt{Kind: kind, Clock: d.clock, Rand: func() float64 { return d.roll }}
 	ticket, err := d.policy.Admit(ctx, a)
-	return func(o policy.Outcome) { d.policy.Report(ctx, policy.Result{Attempt: a, Ticket: ticket, Outcome: o}) }, err
+	return func(o policy.Outcome) { d.policy.Report(ctx, a, ticket, policy.Result{Outcome: o}) }, err
 }
 
 // try makes n whole attempts, and returns how many were admitted.
@@ -90,7 +90,7 @@ func TestNames(t *testing.T) {
 
 func TestFuncs(t *testing.T) {
 	var heard []policy.Outcome
-	after := &driver{policy: policy.Funcs{After: func(_ context.Context, r policy.Result) { heard = append(heard, r.Outcome) }}}
+	after := &driver{policy: policy.Funcs{After: func(_ context.Context, _ policy.Attempt, r policy.Result) { heard = append(heard, r.Outcome) }}}
 	after.try(2, policy.First, policy.Answered)
 	testutil.Equal(t, "heard", heard, []policy.Outcome{policy.Answered, policy.Answered})
 

@@ -70,9 +70,9 @@ func (t *Throttle) Admit(_ context.Context, a Attempt) (Ticket, error) {
 }
 
 // Report implements [Policy].
-func (t *Throttle) Report(_ context.Context, r Result) {
+func (t *Throttle) Report(_ context.Context, a Attempt, _ Ticket, r Result) {
 	if r.Outcome != NotRun && r.Outcome != Abandoned {
-		t.count(r.Attempt.Clock.Now(), tallyOf(r.Outcome))
+		t.count(a.Clock.Now(), tallyOf(r.Outcome))
 	}
 }
 

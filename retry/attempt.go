@@ -7,81 +7,78 @@ import (
 	"github.com/retrykit/retrykit/policy"
 )
 
-// try makes one attempt, through the policies and within the time limits. It
-// only reads c, so that hedged copies can share it.
-func (c *call) try(ctx context.Context, kind policy.Kind, op func(context.Context) error) (r result) {
+// try makes one attempt, through the policies and within the time limits, and
+// puts its result in r. It only reads c, so that hedged copies can share it.
+func (c *call) try(ctx context.Context, kind policy.Kind, op func(context.Context) error, r *result) {
+	*r = result{}
 	bounded := ctx
 	if c.elapsed > 0 {
 		var cancel context.CancelFunc
 		bounded, cancel = c.clock.WithTimeout(ctx, c.deadline.Sub(c.clock.Now()))
 		defer cancel()
 	}
-	for revoked := true; revoked && !r.interrupted(ctx, bounded); {
-		revoked = c.admit(ctx, bounded, kind, op, &r)
+	for bounded.Err() == nil {
+		if len(c.policies) == 0 {
+			c.invoke(ctx, bounded, op, r)
+			return
+		}
+		if c.admit(ctx, bounded, kind, op, r) {
+			return
+		}
 	}
-	return r
+	r.interrupt(ctx)
 }
 
 // admit asks each policy in turn, runs op if all agree, and reports to those
-// that did. It returns true if one of them has changed its mind meanwhile.
-func (c *call) admit(ctx, bounded context.Context, kind policy.Kind, op func(context.Context) error, r *result) (revoked bool) {
-	if len(c.policies) == 0 {
-		c.invoke(ctx, bounded, op, r)
-		return false
-	}
+// that did. It returns false if nothing was settled, because bounded ended or
+// a policy changed its mind meanwhile.
+func (c *call) admit(ctx, bounded context.Context, kind policy.Kind, op func(context.Context) error, r *result) (settled bool) {
 	var room [6]policy.Ticket
 	tickets := room[:0]
-	news := policy.Result{Attempt: c.attempt(kind)}
-	defer func() {
-		news.Outcome, news.Err, news.RetryAfter = r.outcome, r.err, r.hint
-		report(ctx, c.policies, tickets, &news)
-	}()
+	defer func() { c.report(ctx, kind, c.policies, tickets, r) }()
 	for _, p := range c.policies {
-		ticket, err := p.Admit(bounded, news.Attempt)
+		ticket, err := p.Admit(bounded, c.attempt(kind))
 		if err != nil {
-			if r.interrupted(ctx, bounded) {
-				return false
-			}
 			if r.reason = err; !errors.Is(err, policy.ErrSkip) {
 				r.stop = Refused
 			}
-			return false
+			return bounded.Err() == nil
 		}
 		tickets = append(tickets, ticket)
 	}
 	for i, ticket := range tickets[:len(tickets)-1] {
 		if p, ok := c.policies[i].(policy.Revoker); ok && p.Revoked(ticket) {
-			return true
+			return false
 		}
 	}
-	if !r.interrupted(ctx, bounded) {
-		c.invoke(ctx, bounded, op, r)
+	if bounded.Err() != nil {
+		return false
 	}
-	return false
+	c.invoke(ctx, bounded, op, r)
+	return true
 }
 
 func (c *call) attempt(kind policy.Kind) policy.Attempt {
-	return policy.Attempt{Kind: kind, Clock: c.clock, Rand: c.rand, Deadline: c.deadline}
+	return policy.Attempt{Kind: kind, Clock: c.clock, Rand: c.rand}
 }
 
 // report tells the policies that gave tickets how the attempt ended, Revokers
 // first. It defers, so that one policy's panic costs no other its slot.
-func report(ctx context.Context, policies []policy.Policy, tickets []policy.Ticket, news *policy.Result) {
+func (c *call) report(ctx context.Context, kind policy.Kind, policies []policy.Policy, tickets []policy.Ticket, r *result) {
 	if len(tickets) == 0 {
 		return
 	}
 	tell := func() {
-		news.Ticket = tickets[0]
-		policies[0].Report(ctx, *news)
+		policies[0].Report(ctx, c.attempt(kind), tickets[0], policy.Result{Outcome: r.outcome, Err: r.err, RetryAfter: r.hint})
 	}
 	if len(tickets) == 1 {
 		tell()
 	} else if _, first := policies[0].(policy.Revoker); first {
-		defer report(ctx, policies[1:], tickets[1:], news)
+		defer c.report(ctx, kind, policies[1:], tickets[1:], r)
 		tell()
 	} else {
 		defer tell()
-		report(ctx, policies[1:], tickets[1:], news)
+		c.report(ctx, kind, policies[1:], tickets[1:], r)
 	}
 }
 

@@ -18,7 +18,7 @@ type outcomes = []policy.Outcome
 
 // spy returns a policy that records the outcomes it hears.
 func spy(heard *outcomes) policy.Policy {
-	return policy.Funcs{After: func(_ context.Context, r policy.Result) { *heard = append(*heard, r.Outcome) }}
+	return policy.Funcs{After: func(_ context.Context, _ policy.Attempt, r policy.Result) { *heard = append(*heard, r.Outcome) }}
 }
 
 // refuse returns a policy that answers its nth attempt with errs[n], and admits the rest.
@@ -90,7 +90,7 @@ func TestAPanicReleasesEverySlot(t *testing.T) {
 	for name, culprit := range map[string]policy.Funcs{
 		"operation": {},
 		"Admit":     {Before: func(context.Context, policy.Attempt) error { panic("Admit") }},
-		"Report":    {After: func(context.Context, policy.Result) { panic("Report") }},
+		"Report":    {After: func(context.Context, policy.Attempt, policy.Result) { panic("Report") }},
 	} {
 		before, after := policy.NewBulkhead(1, policy.WithSlotWait(0)), policy.NewBulkhead(1, policy.WithSlotWait(0))
 		p := testutil.Panic(func() {

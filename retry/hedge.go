@@ -23,7 +23,7 @@ import (
 // them before it returns. [WithRelease] frees the results that lost.
 func Hedge[T any](ctx context.Context, after time.Duration, op func(context.Context) (T, error), opts ...Option) (T, error) {
 	h := &hedge[T]{after: after, op: op}
-	if err := h.begin(ctx, opts); err != nil {
+	if err := h.begin(ctx, opts, &h.latest); err != nil {
 		return h.value, err
 	}
 	if after < 0 {
@@ -33,7 +33,7 @@ func Hedge[T any](ctx context.Context, after time.Duration, op func(context.Cont
 	if h.drop, ok = h.release.(func(T, error)); !ok && h.release != nil {
 		return h.value, invalidError("WithRelease: its function does not take the operation's result type")
 	}
-	err := h.loop(nil, h.round)
+	err := h.loop(&h.latest, h.round)
 	return h.value, err
 }
 
@@ -42,7 +42,9 @@ type hedge[T any] struct {
 	after time.Duration
 	op    func(context.Context) (T, error)
 	drop  func(T, error) // may be nil
-	value T              // of the last round that ran
+
+	latest result // of the last round
+	value  T      // of the last round that ran
 }
 
 // A race is one round of a hedged call.
@@ -72,7 +74,7 @@ type entry[T any] struct {
 
 // round runs the first copy on the calling goroutine, which would have to wait
 // for it in any case.
-func (h *hedge[T]) round(kind policy.Kind) result {
+func (h *hedge[T]) round(kind policy.Kind) {
 	r := &race[T]{hedge: h, left: h.limit() - h.spent - 1, live: 1}
 	r.ctx, r.cancel = context.WithCancel(h.ctx)
 	finished := false
@@ -92,21 +94,21 @@ func (h *hedge[T]) round(kind policy.Kind) result {
 	if r.started > 0 {
 		h.value = r.best.value
 	}
-	r.best.runs, r.best.hint = r.started, r.hint
-	return r.best.result
+	h.latest = r.best.result
+	h.latest.runs, h.latest.hint = r.started, r.hint
 }
 
 // play runs one copy and enters its result.
 func (r *race[T]) play(kind policy.Kind) {
 	var e entry[T]
 	ran := false
-	e.result = r.try(r.ctx, kind, func(ctx context.Context) (err error) {
+	r.try(r.ctx, kind, func(ctx context.Context) (err error) {
 		if ran = r.start(); !ran {
 			return context.Canceled
 		}
 		e.value, err = r.op(ctx)
 		return err
-	})
+	}, &e.result)
 	if !ran {
 		e.runs = 0
 	}

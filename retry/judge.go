@@ -41,7 +41,9 @@ func (c *call) judge(ctx, bounded context.Context, err error, r *result) {
 		if err == mark { // only a bare mark is removed
 			r.err = mark.error
 		}
-	} else if !r.interrupted(ctx, bounded) && !c.retryable(err) {
+	} else if bounded.Err() != nil {
+		r.interrupt(ctx)
+	} else if !c.retryable(err) {
 		r.stop = NotRetried
 	}
 
@@ -67,20 +69,14 @@ func (c *call) retryable(err error) bool {
 	return !ok || own.Retryable()
 }
 
-// interrupted reports whether the caller's context or the time limit has
-// ended the call, and if so records which.
-func (r *result) interrupted(ctx, bounded context.Context) bool {
-	if bounded.Err() == nil {
-		return false
-	}
+// interrupt records that the caller's context, or else the time limit, has
+// ended the call.
+func (r *result) interrupt(ctx context.Context) {
 	r.stop, r.reason = Exhausted, errElapsed
 	if ctx.Err() != nil {
-		r.stop, r.reason = Canceled, contextReason(ctx)
+		r.stop, r.reason = Canceled, also(ctx.Err(), context.Cause(ctx))
 	}
-	return true
 }
-
-func contextReason(ctx context.Context) error { return also(ctx.Err(), context.Cause(ctx)) }
 
 // echoesReason reports whether the attempt's error says no more than that the
 // call was cut short.

@@ -41,55 +41,52 @@ type result struct {
 	timedOut bool // one of our timeouts ended the attempt
 }
 
-func (c *call) begin(ctx context.Context, opts []Option) error {
+// begin sets up the call. An adapter may put a failure in r.
+func (c *call) begin(ctx context.Context, opts []Option, r *result) error {
 	c.resolve(opts)
 	c.ctx = ctx
 	_, c.timed = ctx.Deadline()
 	c.timed = c.timed || c.elapsed > 0 || c.resetAfter > 0
-	c.restart()
+	c.startClock()
+	if c.adapter != nil {
+		r.err = c.adapter.Begin(bridge.Settings{Clock: c.clock, Bounded: c.elapsed > 0 || c.timeout > 0, Once: c.limit() == 1})
+	}
 	return c.invalid
 }
 
-func (c *call) restart() {
-	c.spent, c.step, c.final = 0, backoff.Step{}, false
+func (c *call) startClock() {
 	if c.elapsed > 0 {
 		c.deadline = c.clock.Now().Add(c.elapsed)
 	}
 }
 
-// loop is the retry loop: it plays rounds, and waits between them, until one
-// ends the call. If failed is not nil, it stands in for the first round.
-func (c *call) loop(failed error, round func(policy.Kind) result) error {
-	if c.adapter != nil {
-		failed = c.adapter.Begin(bridge.Settings{Clock: c.clock, Bounded: c.elapsed > 0 || c.timeout > 0, Once: c.limit() == 1})
-	}
-	var r result
-	if failed != nil {
-		c.judge(c.ctx, c.ctx, failed, &r)
+// loop is the retry loop. It plays rounds, each of which puts its result in r,
+// and waits between them, until one ends the call. If r already holds a
+// failure, that was the first round.
+func (c *call) loop(r *result, round func(policy.Kind)) error {
+	if r.err != nil {
+		c.judge(c.ctx, c.ctx, r.err, r)
 	} else {
-		r = round(policy.First)
+		round(policy.First)
 	}
-	for {
-		c.runs += r.runs
-		if r.stop != Retrying {
-			return c.end(&r)
-		}
-		c.count(&r)
+	for c.runs += r.runs; r.stop == Retrying; c.runs += r.runs {
+		c.count(r)
 		delay, reason := c.schedule(r.hint)
 		if reason != nil {
 			r.giveUp(c.ctx, reason)
-			return c.end(&r)
+			break
 		}
 		if r.err != nil {
-			c.announce(&r, delay)
+			c.announce(r, delay)
 		}
 		_ = c.clock.Sleep(c.ctx, delay) // if the context ends, the next round says so
 		if c.last == nil {
-			r = round(policy.First)
+			round(policy.First)
 		} else {
-			r = round(policy.Retry)
+			round(policy.Retry)
 		}
 	}
+	return c.end(r)
 }
 
 // count charges a round that did not end the call to the attempt limit.
@@ -104,7 +101,8 @@ func (c *call) count(r *result) {
 		return
 	}
 	if c.resetAfter > 0 && r.took >= c.resetAfter && !r.timedOut {
-		c.restart()
+		c.spent, c.step, c.final = 0, backoff.Step{}, false
+		c.startClock()
 		c.took = 0 // how long it stayed healthy says nothing of the next attempt
 	}
 	c.spent += r.runs
@@ -114,7 +112,7 @@ func (c *call) count(r *result) {
 func (r *result) giveUp(ctx context.Context, reason error) {
 	switch {
 	case ctx.Err() != nil:
-		r.stop, r.reason = Canceled, contextReason(ctx)
+		r.interrupt(ctx)
 	case r.reason != nil: // the last attempt was skipped, which says more
 		r.stop = Refused
 	default:

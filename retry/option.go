@@ -25,7 +25,7 @@ type Option bridge.Option
 func Options(opts ...Option) Option {
 	b := &bundle{opts: slices.Clone(opts)}
 	b.settings.resolve(opts)
-	if b.settings.plain() {
+	if plain(opts) {
 		return option(tagPlainBundle, 0, b)
 	}
 	return option(tagBundle, 0, b)

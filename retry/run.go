@@ -28,6 +28,7 @@ package retry
 
 import (
 	"context"
+	"time"
 
 	"github.com/retrykit/retrykit/policy"
 )
@@ -37,35 +38,43 @@ import (
 // op should return promptly when its context ends. Under a time limit that
 // context also ends when op returns, so the value must not depend on it.
 func Run[T any](ctx context.Context, op func(context.Context) (T, error), opts ...Option) (v T, err error) {
-	// Where nothing surrounds the first attempt, make it before setting up the
-	// loop. A deadline rules that out: the attempt has to be timed.
-	if plainOptions(opts) && ctx.Err() == nil {
-		if _, timed := ctx.Deadline(); !timed {
-			if v, err = op(ctx); err == nil {
-				return v, nil
-			}
-		}
-	}
-	err = run(ctx, opts, err, func(ctx context.Context) (err error) {
+	err = Do(ctx, func(ctx context.Context) (err error) {
 		v, err = op(ctx)
 		return err
-	})
+	}, opts...)
 	return v, err
 }
 
 // Do is [Run] for an operation that returns only an error.
 func Do(ctx context.Context, op func(context.Context) error, opts ...Option) error {
-	_, err := Run(ctx, func(ctx context.Context) (struct{}, error) { return struct{}{}, op(ctx) }, opts...)
-	return err
+	if !plain(opts) || ctx.Err() != nil {
+		return run(ctx, opts, op, nil, 0)
+	}
+	// Nothing surrounds the first attempt, so the loop is set up only if it fails.
+	var took time.Duration
+	deadline, timed := ctx.Deadline()
+	if timed {
+		took = time.Until(deadline) // reads one system clock, where time.Now reads two
+	}
+	err := op(ctx)
+	if err == nil {
+		return nil
+	}
+	if timed {
+		took -= time.Until(deadline)
+	}
+	return run(ctx, opts, op, err, took)
 }
 
-// run retries op. If failed is not nil, the first attempt has already ended in it.
-func run(ctx context.Context, opts []Option, failed error, op func(context.Context) error) error {
+// run retries op. If failed is not nil, the first attempt has already ended in
+// it, after the given time.
+func run(ctx context.Context, opts []Option, op func(context.Context) error, failed error, took time.Duration) error {
 	var c call
-	if err := c.begin(ctx, opts); err != nil {
+	r := result{err: failed, took: took}
+	if err := c.begin(ctx, opts, &r); err != nil {
 		return err
 	}
-	return c.loop(failed, func(kind policy.Kind) result { return c.try(ctx, kind, op) })
+	return c.loop(&r, func(kind policy.Kind) { c.try(ctx, kind, op, &r) })
 }
 
 // Until polls: it calls op, waiting by the backoff, until done accepts a value.
@@ -78,8 +87,9 @@ func run(ctx context.Context, opts []Option, failed error, op func(context.Conte
 // With an error, Until returns the last value that op returned without one.
 func Until[T any](ctx context.Context, op func(context.Context) (T, error), done func(T) bool, opts ...Option) (T, error) {
 	var c call
+	var r result
 	var latest T
-	if err := c.begin(ctx, opts); err != nil {
+	if err := c.begin(ctx, opts, &r); err != nil {
 		return latest, err
 	}
 	if _, ok := ctx.Deadline(); !ok && c.elapsed == 0 && c.attempts != unlimited {
@@ -93,12 +103,10 @@ func Until[T any](ctx context.Context, op func(context.Context) (T, error), done
 		}
 		return err
 	}
-	err := c.loop(nil, func(kind policy.Kind) result {
-		r := c.try(ctx, kind, poll)
-		if r.stop == Succeeded && !done(latest) {
+	err := c.loop(&r, func(kind policy.Kind) {
+		if c.try(ctx, kind, poll, &r); r.stop == Succeeded && !done(latest) {
 			r.stop = Retrying
 		}
-		return r
 	})
 	return latest, err
 }

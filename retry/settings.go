@@ -57,20 +57,22 @@ type bundle struct {
 
 const (
 	tagBundle = bridge.FirstFree + iota
-	tagPlainBundle
 	tagInvalid
-	tagAttempts
-	tagCopies
 	tagElapsed
 	tagTimeout
 	tagResetAfter
+	tagPolicies
+	tagClock
+	tagObserver
+
+	// The rest are plain: they have no bearing on an attempt that succeeds.
+	tagPlainBundle
+	tagAttempts
+	tagCopies
 	tagMaxHint
 	tagBackoff
 	tagRetryIf
-	tagPolicies
-	tagClock
 	tagRand
-	tagObserver
 	tagName
 )
 
@@ -160,17 +162,12 @@ func (s *settings) limit() int {
 	return defaultAttempts
 }
 
-// plain reports whether nothing has to happen around a successful attempt.
-func (s *settings) plain() bool {
-	return s.invalid == nil && s.observe == nil && s.adapter == nil && len(s.policies) == 0 &&
-		s.elapsed == 0 && s.timeout == 0 && s.resetAfter == 0
-}
-
-// plainOptions reports, without resolving them, whether opts are known to be plain.
-func plainOptions(opts []Option) bool {
-	if len(opts) != 1 {
-		return len(opts) == 0
+// plain reports, without resolving them, whether all of opts are plain.
+func plain(opts []Option) bool {
+	for i := range opts {
+		if tag, _, _ := bridge.Option(opts[i]).Unpack(); tag < tagPlainBundle {
+			return false
+		}
 	}
-	tag, _, _ := bridge.Option(opts[0]).Unpack()
-	return tag == tagPlainBundle
+	return true
 }

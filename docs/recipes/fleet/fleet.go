@@ -11,6 +11,7 @@ import (
 
 	"github.com/redis/go-redis/v9"
 
+	"github.com/retrykit/retrykit/clock"
 	"github.com/retrykit/retrykit/policy"
 	"github.com/retrykit/retrykit/retry"
 )
@@ -78,7 +79,7 @@ func (l *Limit) Close() error { return l.client.Close() }
 // Admit implements [policy.Policy].
 func (l *Limit) Admit(ctx context.Context, a policy.Attempt) (policy.Ticket, error) {
 	for waited := false; ; waited = true {
-		longest := min(a.TimeLeft(ctx), maxWait).Truncate(time.Millisecond)
+		longest := min(clock.TimeLeft(ctx), maxWait).Truncate(time.Millisecond)
 		wait := l.ask(ctx, a, takeTurn, millis(l.config.Interval), longest.Milliseconds(), waited)
 		switch {
 		case wait == 0:
@@ -93,9 +94,9 @@ func (l *Limit) Admit(ctx context.Context, a policy.Attempt) (policy.Ticket, err
 }
 
 // Report implements [policy.Policy].
-func (l *Limit) Report(ctx context.Context, r policy.Result) {
+func (l *Limit) Report(ctx context.Context, a policy.Attempt, _ policy.Ticket, r policy.Result) {
 	if r.RetryAfter > 0 {
-		l.ask(ctx, r.Attempt, extendPause, millis(min(r.RetryAfter, maxWait)))
+		l.ask(ctx, a, extendPause, millis(min(r.RetryAfter, maxWait)))
 	}
 }
 

@@ -53,7 +53,7 @@ func call(ctx context.Context, limit *fleet.Limit, opts ...retry.Option) error {
 
 // hint tells a member that one of its attempts was asked to wait for d.
 func hint(t *testing.T, limit *fleet.Limit, d time.Duration) {
-	limit.Report(t.Context(), policy.Result{Attempt: policy.Attempt{Clock: clock.Real()}, RetryAfter: d})
+	limit.Report(t.Context(), policy.Attempt{Clock: clock.Real()}, 0, policy.Result{RetryAfter: d})
 }
 
 // Redis keeps real time, which passes during a test. Waits in the tests are

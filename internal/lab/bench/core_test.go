@@ -152,6 +152,14 @@ func BenchmarkWaiting(b *testing.B) {
 		runtime.ReadMemStats(&m)
 		return float64(m.HeapAlloc + m.StackInuse)
 	}
+	// The runtime keeps the record of every goroutine that it ever made, and the
+	// first library should not pay for them.
+	var warm sync.WaitGroup
+	warm.Add(calls)
+	for range calls {
+		go func() { warm.Done(); warm.Wait() }()
+	}
+	warm.Wait()
 	for i, l := range prebuilt(b.Context(), 0, nil) {
 		b.Run("lib="+l.name, func(b *testing.B) {
 			total := 0.0
