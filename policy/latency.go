@@ -8,7 +8,7 @@ import (
 )
 
 const (
-	sampleOneIn   = 32                    // of first attempts is timed, while all is well
+	sampleOneIn   = 64                    // of first attempts is timed, while all is well
 	warmSamples   = 32                    // set the first usual level
 	recentSamples = 8                     // make the recent level
 	recentMemory  = time.Second           // after which the recent level is no longer known

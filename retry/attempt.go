@@ -35,7 +35,7 @@ func (c *call) try(ctx context.Context, kind policy.Kind, op func(context.Contex
 func (c *call) admit(ctx, bounded context.Context, kind policy.Kind, op func(context.Context) error, r *result) (settled bool) {
 	var room [6]policy.Ticket
 	tickets := room[:0]
-	defer func() { c.report(ctx, kind, c.policies, tickets, r) }()
+	defer func() { c.report(ctx, kind, tickets, r, 0) }()
 	for _, p := range c.policies {
 		ticket, err := p.Admit(bounded, c.attempt(kind))
 		if err != nil {
@@ -47,7 +47,7 @@ func (c *call) admit(ctx, bounded context.Context, kind policy.Kind, op func(con
 		tickets = append(tickets, ticket)
 	}
 	for i, ticket := range tickets[:len(tickets)-1] {
-		if p, ok := c.policies[i].(policy.Revoker); ok && p.Revoked(ticket) {
+		if p := c.policies[i].revoker; p != nil && p.Revoked(ticket) {
 			return false
 		}
 	}
@@ -62,23 +62,23 @@ func (c *call) attempt(kind policy.Kind) policy.Attempt {
 	return policy.Attempt{Kind: kind, Clock: c.clock, Rand: c.rand}
 }
 
-// report tells the policies that gave tickets how the attempt ended, Revokers
-// first. It defers, so that one policy's panic costs no other its slot.
-func (c *call) report(ctx context.Context, kind policy.Kind, policies []policy.Policy, tickets []policy.Ticket, r *result) {
-	if len(tickets) == 0 {
-		return
-	}
-	tell := func() {
-		policies[0].Report(ctx, c.attempt(kind), tickets[0], policy.Result{Outcome: r.outcome, Err: r.err, RetryAfter: r.hint})
-	}
-	if len(tickets) == 1 {
-		tell()
-	} else if _, first := policies[0].(policy.Revoker); first {
-		defer c.report(ctx, kind, policies[1:], tickets[1:], r)
-		tell()
-	} else {
-		defer tell()
-		c.report(ctx, kind, policies[1:], tickets[1:], r)
+// report tells the policies that gave tickets how the attempt ended. It goes
+// over them twice, from the given turn: first for Revokers, then for the rest.
+func (c *call) report(ctx context.Context, kind policy.Kind, tickets []policy.Ticket, r *result, turn int) {
+	n := len(tickets)
+	defer func() {
+		if turn < 2*n { // one policy's panic costs no other its slot
+			c.report(ctx, kind, tickets, r, turn+1)
+		}
+	}()
+	for ; turn < 2*n; turn++ {
+		i, revokers := turn, turn < n
+		if !revokers {
+			i -= n
+		}
+		if p := &c.policies[i]; (p.revoker != nil) == revokers {
+			p.Report(ctx, c.attempt(kind), tickets[i], policy.Result{Outcome: r.outcome, Err: r.err, RetryAfter: r.hint})
+		}
 	}
 }
 
@@ -107,6 +107,6 @@ func (c *call) invoke(ctx, bounded context.Context, op func(context.Context) err
 		r.stop, r.outcome, r.runs = Succeeded, policy.Success, 1
 		return
 	}
-	r.timedOut = attempt.Err() != nil
+	r.timedOut = c.limitsAttempts() && attempt.Err() != nil
 	c.judge(ctx, bounded, err, r)
 }

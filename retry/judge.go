@@ -36,19 +36,20 @@ func (c *call) judge(ctx, bounded context.Context, err error, r *result) {
 		r.timedOut = true
 	}
 
+	cut := bounded.Err() != nil
 	if mark, ok := errors.AsType[*permanentError](err); ok {
 		r.stop = NotRetried
 		if err == mark { // only a bare mark is removed
 			r.err = mark.error
 		}
-	} else if bounded.Err() != nil {
+	} else if cut {
 		r.interrupt(ctx)
 	} else if !c.retryable(err) {
 		r.stop = NotRetried
 	}
 
 	switch own, ok := errors.AsType[outcomer](err); {
-	case ctx.Err() != nil:
+	case cut && ctx.Err() != nil:
 		r.outcome = policy.Abandoned
 	case ok:
 		r.outcome = own.Outcome()

@@ -45,11 +45,11 @@ type result struct {
 func (c *call) begin(ctx context.Context, opts []Option, r *result) error {
 	c.resolve(opts)
 	c.ctx = ctx
-	_, c.timed = ctx.Deadline()
-	c.timed = c.timed || c.elapsed > 0 || c.resetAfter > 0
+	_, timed := ctx.Deadline()
+	c.timed = timed || c.elapsed > 0 || c.resetAfter > 0
 	c.startClock()
 	if c.adapter != nil {
-		r.err = c.adapter.Begin(bridge.Settings{Clock: c.clock, Bounded: c.elapsed > 0 || c.timeout > 0, Once: c.limit() == 1})
+		r.err = c.adapter.Begin(bridge.Settings{Clock: c.clock, Bounded: c.limitsAttempts(), Once: c.limit() == 1})
 	}
 	return c.invalid
 }
@@ -79,7 +79,9 @@ func (c *call) loop(r *result, round func(policy.Kind)) error {
 		if r.err != nil {
 			c.announce(r, delay)
 		}
-		_ = c.clock.Sleep(c.ctx, delay) // if the context ends, the next round says so
+		if delay > 0 {
+			_ = c.clock.Sleep(c.ctx, delay) // if the context ends, the next round says so
+		}
 		if c.last == nil {
 			round(policy.First)
 		} else {

@@ -85,7 +85,12 @@ func WithRetryIf(f func(error) bool) Option { return reference(tagRetryIf, "With
 
 // WithPolicy makes every attempt pass through the policies, in order.
 func WithPolicy(policies ...policy.Policy) Option {
-	return reference(tagPolicies, "WithPolicy", slices.Clone(policies), slices.Contains(policies, nil))
+	listed := make([]listedPolicy, len(policies))
+	for i, p := range policies {
+		listed[i].Policy = p
+		listed[i].revoker, _ = p.(policy.Revoker)
+	}
+	return reference(tagPolicies, "WithPolicy", listed, slices.Contains(policies, nil))
 }
 
 // WithClock sets the clock for the call's waits, timeouts and policies.

@@ -38,43 +38,44 @@ import (
 // op should return promptly when its context ends. Under a time limit that
 // context also ends when op returns, so the value must not depend on it.
 func Run[T any](ctx context.Context, op func(context.Context) (T, error), opts ...Option) (v T, err error) {
-	err = Do(ctx, func(ctx context.Context) (err error) {
+	if !plain(opts) || ctx.Err() != nil {
+		return run(ctx, op, opts, v, nil, 0)
+	}
+	// Nothing surrounds the first attempt, so the loop is set up only if it fails.
+	deadline, timed := ctx.Deadline()
+	var left time.Duration
+	if timed {
+		left = time.Until(deadline) // reads one system clock, where time.Now reads two
+	}
+	if v, err = op(ctx); err == nil {
+		return v, nil
+	}
+	if !timed {
+		return run(ctx, op, opts, v, err, 0)
+	}
+	return run(ctx, op, opts, v, err, left-time.Until(deadline))
+}
+
+// run retries op. If failed is not nil, the first attempt has already returned
+// v and that error, after the given time.
+func run[T any](ctx context.Context, op func(context.Context) (T, error), opts []Option, v T, failed error, took time.Duration) (T, error) {
+	var c call
+	r := result{err: failed, took: took}
+	if err := c.begin(ctx, opts, &r); err != nil {
+		return v, err
+	}
+	attempt := func(ctx context.Context) (err error) {
 		v, err = op(ctx)
 		return err
-	}, opts...)
+	}
+	err := c.loop(&r, func(kind policy.Kind) { c.try(ctx, kind, attempt, &r) })
 	return v, err
 }
 
 // Do is [Run] for an operation that returns only an error.
 func Do(ctx context.Context, op func(context.Context) error, opts ...Option) error {
-	if !plain(opts) || ctx.Err() != nil {
-		return run(ctx, opts, op, nil, 0)
-	}
-	// Nothing surrounds the first attempt, so the loop is set up only if it fails.
-	var took time.Duration
-	deadline, timed := ctx.Deadline()
-	if timed {
-		took = time.Until(deadline) // reads one system clock, where time.Now reads two
-	}
-	err := op(ctx)
-	if err == nil {
-		return nil
-	}
-	if timed {
-		took -= time.Until(deadline)
-	}
-	return run(ctx, opts, op, err, took)
-}
-
-// run retries op. If failed is not nil, the first attempt has already ended in
-// it, after the given time.
-func run(ctx context.Context, opts []Option, op func(context.Context) error, failed error, took time.Duration) error {
-	var c call
-	r := result{err: failed, took: took}
-	if err := c.begin(ctx, opts, &r); err != nil {
-		return err
-	}
-	return c.loop(&r, func(kind policy.Kind) { c.try(ctx, kind, op, &r) })
+	_, err := Run(ctx, func(ctx context.Context) (struct{}, error) { return struct{}{}, op(ctx) }, opts...)
+	return err
 }
 
 // Until polls: it calls op, waiting by the backoff, until done accepts a value.

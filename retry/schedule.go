@@ -63,6 +63,9 @@ func (c *call) room(wait time.Duration) time.Duration {
 // reason to give for stopping short of it.
 func (c *call) timeLeft() (left time.Duration, reason error) {
 	left, reason = math.MaxInt64, errElapsed
+	if !c.timed {
+		return left, reason
+	}
 	if deadline, ok := c.ctx.Deadline(); ok {
 		left, reason = time.Until(deadline), errDeadline
 	}

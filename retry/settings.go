@@ -38,7 +38,7 @@ type settings struct {
 	maxHint    time.Duration
 	backoff    backoff.Strategy
 	retryIf    func(error) bool
-	policies   []policy.Policy
+	policies   []listedPolicy
 	clock      clock.Clock
 	rand       func() float64
 	observe    func(context.Context, Event)
@@ -46,6 +46,12 @@ type settings struct {
 	release    any // a func(T, error), for Hedge's T
 	adapter    bridge.Adapter
 	invalid    error // from the first bad option
+}
+
+// A listedPolicy saves each attempt a type assertion.
+type listedPolicy struct {
+	policy.Policy
+	revoker policy.Revoker // the same, if it is one
 }
 
 // A bundle keeps its options both resolved, for when it comes first in a
@@ -115,7 +121,7 @@ func (s *settings) apply(opts []Option) {
 		case tagRetryIf:
 			s.retryIf = ref.(func(error) bool)
 		case tagPolicies:
-			s.addPolicies(ref.([]policy.Policy))
+			s.addPolicies(ref.([]listedPolicy))
 		case tagClock:
 			s.clock = ref.(clock.Clock)
 		case tagRand:
@@ -132,7 +138,7 @@ func (s *settings) apply(opts []Option) {
 	}
 }
 
-func (s *settings) addPolicies(more []policy.Policy) {
+func (s *settings) addPolicies(more []listedPolicy) {
 	if len(s.policies) > 0 {
 		more = slices.Concat(s.policies, more) // never append: a bundle owns the array
 	}
@@ -161,6 +167,9 @@ func (s *settings) limit() int {
 	}
 	return defaultAttempts
 }
+
+// limitsAttempts reports whether an option bounds the time of an attempt.
+func (s *settings) limitsAttempts() bool { return s.elapsed > 0 || s.timeout > 0 }
 
 // plain reports, without resolving them, whether all of opts are plain.
 func plain(opts []Option) bool {

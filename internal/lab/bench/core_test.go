@@ -85,9 +85,9 @@ func prebuilt(ctx context.Context, wait time.Duration, op func(context.Context) 
 	}
 }
 
-func BenchmarkPrebuilt(b *testing.B) { serial(b, prebuilt(b.Context(), base, succeed)...) }
+func BenchmarkPrebuiltDo(b *testing.B) { serial(b, prebuilt(b.Context(), base, succeed)...) }
 
-func BenchmarkPrebuiltWithValue(b *testing.B) {
+func BenchmarkPrebuiltRun(b *testing.B) {
 	ctx, ours, eapache := b.Context(), retry.Options(retry.WithMaxAttempts(4)), retrier.New(retrier.ConstantBackoff(3, base), nil)
 	value := 0
 	serial(b,
