@@ -49,14 +49,7 @@ func everyEnding(t *testing.T, observe retry.Option) {
 
 func TestLogAtTheDefaultLevel(t *testing.T) {
 	var log strings.Builder
-	everyEnding(t, retry.WithLogger(slog.New(slog.NewTextHandler(&log, &slog.HandlerOptions{
-		ReplaceAttr: func(_ []string, a slog.Attr) slog.Attr {
-			if a.Key == slog.TimeKey {
-				return slog.Attr{}
-			}
-			return a
-		},
-	}))))
+	everyEnding(t, retry.WithLogger(slog.New(slog.NewTextHandler(&log, &slog.HandlerOptions{ReplaceAttr: dropTime}))))
 	testutil.Equal(t, "log", log.String(), `level=INFO msg=retrying name=load attempt=1 delay=1s error=boom
 level=INFO msg=recovered name=load attempt=2 stop=succeeded
 level=WARN msg="gave up" attempt=1 stop=exhausted error="boom (gave up after 1 attempt: retries exhausted: the server asked for a wait of 1m40s, more than WithMaxRetryAfter(1m0s))"
