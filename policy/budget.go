@@ -102,7 +102,7 @@ func (b *Budget) Admit(ctx context.Context, a Attempt) (Ticket, error) {
 		if err := b.take(ctx, a); err != nil {
 			return 0, err
 		}
-	} else if b.full.Load() && !b.income.latency.wanted() {
+	} else if b.full.Load() && !b.income.latency.wanted(a.Rand) {
 		return 0, nil
 	}
 	return Ticket(a.Clock.Now().UnixNano()), nil

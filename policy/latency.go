@@ -2,7 +2,6 @@ package policy
 
 import (
 	"math"
-	"math/rand/v2"
 	"sync/atomic"
 	"time"
 )
@@ -43,7 +42,9 @@ type latency struct {
 }
 
 // wanted reports whether to time the next attempt. It needs no lock.
-func (l *latency) wanted() bool { return !l.settled.Load() || rand.Uint32()%sampleOneIn == 0 }
+func (l *latency) wanted(rand func() float64) bool {
+	return !l.settled.Load() || rand() < 1.0/sampleOneIn
+}
 
 // load returns the server's load; with no recent sample, calm.
 func (l *latency) load(now time.Time) load {

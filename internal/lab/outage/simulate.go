@@ -24,8 +24,8 @@ type Call struct {
 }
 
 // Simulate plays the scenario against the client. The seed fixes the arrivals
-// and the streams of latency and jitter. It does not fix which attempts a budget
-// times, or the order of goroutines that wake at one instant.
+// and the streams of latency and jitter. It does not fix the order of
+// goroutines that wake at one instant.
 func Simulate(t *testing.T, s Scenario, client Client, seed uint64) *Run {
 	t.Helper()
 	run := &Run{Scenario: s, Calls: arrivals(&s, rand.New(rand.NewPCG(seed, 1)))}
