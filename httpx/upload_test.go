@@ -10,6 +10,7 @@ import (
 	"strings"
 	"testing"
 	"testing/iotest"
+	"testing/synctest"
 	"time"
 
 	"github.com/retrykit/retrykit/httpx"
@@ -37,8 +38,23 @@ func TestAOneShotBodyIsResentWhileItIsHeld(t *testing.T) {
 	})
 }
 
-// The first attempt is still reading when the 503 arrives, and must not run the
-// tape out while the retry is pending.
+func TestAnAttemptThatReadsOnDoesNotRunTheTapeOut(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		data := tu.Payload(300<<10, 1)
+		c := client(tu.RoundTripFunc(func(req *http.Request) (*http.Response, error) {
+			if httpx.Attempt(req) == 1 {
+				time.AfterFunc(ms, func() { _, _ = io.Copy(io.Discard, req.Body) }) // during the backoff
+				return mock(503)(req)
+			}
+			defer req.Body.Close()
+			got, err := io.ReadAll(req.Body)
+			tu.Equal(t, "the whole body", bytes.Equal(got, data), true)
+			return &http.Response{StatusCode: 200}, err
+		}), every(sec))
+		want(t, c, request(t.Context(), "PUT", "http://a.test", &body{Reader: bytes.NewReader(data)}), answer{200, 2, ""})
+	})
+}
+
 func TestAOneShotBodyRefusedEarlyIsResent(t *testing.T) {
 	tu.InBubbles(t, func(t *testing.T, p tu.Protocol) {
 		s, data := tu.Piped(t, p, tu.Early(503, "down", "Connection", "close"), tu.OK), tu.Payload(300<<10, 1)

@@ -49,4 +49,9 @@ func TestThrottleDefaults(t *testing.T) {
 	testutil.Is(t, err, policy.ErrThrottled)
 	c.by = 27 * years
 	testutil.Equal(t, "after time went back", d.try(100, policy.First, policy.Failure), 20)
+
+	for roll, want := range map[float64]int{0.95: 20, 0.96: 21} { // the chance is 20/21
+		d := &driver{policy: policy.NewThrottle(), clock: c, roll: roll}
+		testutil.Equal(t, "let through", d.try(21, policy.First, policy.Failure), want)
+	}
 }
