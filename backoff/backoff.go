@@ -17,7 +17,7 @@ import "time"
 // A Step describes the wait being asked for.
 type Step struct {
 	Retry int           // which retry follows the wait, from 1
-	Prev  time.Duration // what the strategy returned last time; 0 on the first retry
+	Prev  time.Duration // what the strategy returned last time; 0 if this is its first
 	Rand  float64       // a fresh random number in [0, 1)
 }
 

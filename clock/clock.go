@@ -25,7 +25,14 @@ type Clock interface {
 
 	// WithTimeout is context.WithTimeout, with d measured on this clock.
 	WithTimeout(ctx context.Context, d time.Duration) (context.Context, context.CancelFunc)
+
+	// TimeLeft returns how long ctx has until a timeout on this clock ends it,
+	// or [Never]. For the real clock, that is the context's deadline.
+	TimeLeft(ctx context.Context) time.Duration
 }
+
+// Never is the time left to a context that has no timeout.
+const Never time.Duration = math.MaxInt64
 
 // A Timer is a call scheduled by [Clock.AfterFunc].
 type Timer interface {
@@ -35,20 +42,6 @@ type Timer interface {
 	// Reset schedules the call for d from now, and reports whether it was
 	// still pending.
 	Reset(d time.Duration) bool
-}
-
-// TimeLeft returns how long ctx has until its deadline or a [Fake] timeout
-// ends it. With neither, it returns the largest duration.
-func TimeLeft(ctx context.Context) time.Duration {
-	left := time.Duration(math.MaxInt64)
-	if deadline, ok := ctx.Deadline(); ok {
-		left = time.Until(deadline)
-	}
-	// Done is nil below context.WithoutCancel, which keeps values but no timeout.
-	if fake, ok := ctx.Value(timeoutKey{}).(*timeoutContext); ok && ctx.Done() != nil {
-		left = min(left, fake.deadline.Sub(fake.clock.Now()), TimeLeft(fake.Context))
-	}
-	return left
 }
 
 // Real returns the clock of package time.
@@ -76,4 +69,11 @@ func (system) AfterFunc(d time.Duration, f func()) Timer { return time.AfterFunc
 
 func (system) WithTimeout(ctx context.Context, d time.Duration) (context.Context, context.CancelFunc) {
 	return context.WithTimeout(ctx, d)
+}
+
+func (system) TimeLeft(ctx context.Context) time.Duration {
+	if deadline, ok := ctx.Deadline(); ok {
+		return time.Until(deadline)
+	}
+	return Never
 }

@@ -3,7 +3,6 @@ package clock_test
 import (
 	"context"
 	"errors"
-	"math"
 	"slices"
 	"testing"
 	"testing/synctest"
@@ -132,10 +131,27 @@ func TestTimeLeft(t *testing.T) {
 		inner, cancel := c.WithTimeout(outer, 2*time.Minute)
 		defer cancel()
 		c.Advance(time.Second)
-		testutil.Equal(t, "real", clock.TimeLeft(timed), time.Hour)
-		testutil.Equal(t, "the sooner fake", clock.TimeLeft(inner), 59*time.Second)
-		testutil.Equal(t, "none", clock.TimeLeft(context.WithoutCancel(inner)), math.MaxInt64)
+		testutil.Equal(t, "real", clock.Real().TimeLeft(inner), time.Hour)
+		testutil.Equal(t, "the sooner fake", c.TimeLeft(inner), 59*time.Second)
+		detached, cancel := context.WithCancel(context.WithoutCancel(inner))
+		defer cancel()
+		c.Advance(time.Hour)
+		for _, left := range []time.Duration{clock.Real().TimeLeft(t.Context()), c.TimeLeft(timed), c.TimeLeft(detached), clock.NewFake().TimeLeft(inner)} {
+			testutil.Equal(t, "with no timeout on that clock", left, clock.Never)
+		}
 	})
+}
+
+func TestCancellationPassesThroughFakeTimeoutsAtOnce(t *testing.T) {
+	c := clock.NewFake()
+	ctx, cancelRoot := context.WithCancel(t.Context())
+	for range 3 {
+		var cancel context.CancelFunc
+		ctx, cancel = c.WithTimeout(ctx, time.Second)
+		defer cancel()
+	}
+	cancelRoot()
+	testutil.Is(t, ctx.Err(), context.Canceled)
 }
 
 func TestFakeTimeout(t *testing.T) {

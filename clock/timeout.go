@@ -7,8 +7,6 @@ import (
 	"time"
 )
 
-var errExpired = errors.New("fake timeout expired")
-
 // WithTimeout returns a context that ends with context.DeadlineExceeded when
 // fake time has moved on by d. Its Deadline method reports the parent's: a
 // fake time would mislead whatever compares it with the real one.
@@ -24,6 +22,17 @@ func (f *Fake) WithTimeout(parent context.Context, d time.Duration) (context.Con
 		timer.Stop()
 		ctx.cancel(nil)
 	}
+}
+
+// TimeLeft returns the fake time until a context made by [Fake.WithTimeout] ends
+// ctx, or [Never]. A real deadline does not count: fake waits do not use it up.
+func (f *Fake) TimeLeft(ctx context.Context) time.Duration {
+	// Below context.WithoutCancel, the value remains but the timeout does not apply.
+	timeout, ok := ctx.Value(timeoutKey{f}).(*timeoutContext)
+	if !ok || ctx.Done() == nil || timeout.Err() != nil && ctx.Err() == nil {
+		return Never
+	}
+	return min(timeout.deadline.Sub(f.Now()), f.TimeLeft(timeout.Context))
 }
 
 // timeoutContext takes its values from the parent and not from signal, which
@@ -45,10 +54,10 @@ type follower struct {
 	stop func() bool
 }
 
-type timeoutKey struct{}
+type timeoutKey struct{ clock *Fake }
 
 func (c *timeoutContext) Value(key any) any {
-	if key == (timeoutKey{}) {
+	if key == (timeoutKey{c.clock}) {
 		return c
 	}
 	return c.Context.Value(key)
@@ -57,8 +66,11 @@ func (c *timeoutContext) Value(key any) any {
 func (c *timeoutContext) Done() <-chan struct{} { return c.signal.Done() }
 
 func (c *timeoutContext) Err() error {
+	if err := c.Context.Err(); err != nil {
+		c.cancel(err) // the news may still be on its way
+	}
 	err := c.signal.Err()
-	if err != nil && errors.Is(context.Cause(c.signal), errExpired) {
+	if err != nil && errors.Is(context.Cause(c.signal), context.DeadlineExceeded) {
 		return context.DeadlineExceeded
 	}
 	return err
@@ -78,8 +90,9 @@ func (c *timeoutContext) AfterFunc(end func()) (stop func() bool) {
 	}
 }
 
-// expire ends the derived contexts too before it returns, so that time does
-// not move on while they are still live.
+// expire also ends the contexts derived directly from c before it returns, so
+// that time does not move on while they are live. Package context ends those
+// behind another layer, such as WithValue, on a goroutine.
 func (c *timeoutContext) expire() {
 	c.mu.Lock()
 	var ends []func()
@@ -89,7 +102,7 @@ func (c *timeoutContext) expire() {
 		}
 	}
 	c.mu.Unlock()
-	c.cancel(errExpired)
+	c.cancel(context.DeadlineExceeded)
 	for _, end := range ends {
 		end()
 	}

@@ -40,7 +40,7 @@ func TestVerdicts(t *testing.T) {
 		"WithRetryIf accepts":     {502, []httpx.Option{only502}, 2 * sec},
 		"WithRetryIf refuses":     {503, []httpx.Option{only502}, never},
 	} {
-		tu.Equal(t, name, waitAfter(t.Context(), t, tt.status, http.Header{"Retry-After": {"2"}}, "text", tt.opts...), tt.wait)
+		tu.Equal(t, name, waitAfter(t, tt.status, http.Header{"Retry-After": {"2"}}, "text", tt.opts...), tt.wait)
 	}
 }
 

@@ -6,6 +6,7 @@ import (
 	"strconv"
 	"strings"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/retrykit/retrykit/clock"
@@ -20,7 +21,7 @@ const (
 )
 
 // waitAfter returns how long a GET waits to retry a response, or never.
-func waitAfter(ctx context.Context, t *testing.T, status int, header http.Header, text string, opts ...httpx.Option) time.Duration {
+func waitAfter(t *testing.T, status int, header http.Header, text string, opts ...httpx.Option) time.Duration {
 	t.Helper()
 	c := clock.NewAuto()
 	start := c.Now()
@@ -28,7 +29,7 @@ func waitAfter(ctx context.Context, t *testing.T, status int, header http.Header
 		return &http.Response{StatusCode: status, Header: header, Body: &body{Reader: strings.NewReader(text)}}, nil
 	})
 	opts = append(opts, every(normal), httpx.WithRetry(retry.WithClock(c), retry.WithMaxAttempts(2)))
-	got, err := send(client(next, opts...), request(ctx, "GET", "http://a.test", nil))
+	got, err := send(client(next, opts...), get(t, "http://a.test"))
 	tu.Is(t, err, nil)
 	tu.Equal(t, "body", got.Body, text)
 	if got.Attempt == 1 && c.Now().Equal(start) {
@@ -48,18 +49,22 @@ var retryAfters = map[string]time.Duration{
 
 func TestRetryAfter(t *testing.T) {
 	for value, want := range retryAfters {
-		tu.Equal(t, value, waitAfter(t.Context(), t, 429, http.Header{"Retry-After": {value}}, "why"), want)
+		tu.Equal(t, value, waitAfter(t, 429, http.Header{"Retry-After": {value}}, "why"), want)
 	}
 	for want, header := range map[time.Duration]http.Header{
 		3 * sec:  {"Date": {"Sat, 01 Jan 2000 01:00:00 GMT"}, "Retry-After": {"Sat, 01 Jan 2000 01:00:03 GMT"}},
 		250 * ms: {"Retry-After-Ms": {"250"}, "Retry-After": {"1"}},
 		sec:      {"Retry-After-Ms": {"soon"}, "Retry-After": {"1"}},
 	} {
-		tu.Equal(t, "wait", waitAfter(t.Context(), t, 503, header, ""), want)
+		tu.Equal(t, "wait", waitAfter(t, 503, header, ""), want)
 	}
-	ctx, cancel := context.WithTimeout(t.Context(), 30*sec)
-	defer cancel()
-	tu.Equal(t, "past the deadline", waitAfter(ctx, t, 503, http.Header{"Retry-After": {"60"}}, "why"), never)
+	synctest.Test(t, func(t *testing.T) {
+		ctx, cancel := context.WithTimeout(t.Context(), 30*sec)
+		defer cancel()
+		s, start := tu.Piped(t, tu.HTTP1, tu.Reply(503, "why", "Retry-After", "60")), time.Now()
+		want(t, client(s.Transport), request(ctx, "GET", s.URL, nil), answer{503, 1, "why"})
+		tu.Equal(t, "elapsed, when the hint is past the deadline", time.Since(start), 0)
+	})
 }
 
 func FuzzRetryAfter(f *testing.F) {
@@ -68,7 +73,7 @@ func FuzzRetryAfter(f *testing.F) {
 		f.Add("1", value, value)
 	}
 	f.Fuzz(func(t *testing.T, seconds, millis, date string) {
-		wait := waitAfter(t.Context(), t, 503, http.Header{"Retry-After": {seconds}, "Retry-After-Ms": {millis}, "Date": {date}}, "")
+		wait := waitAfter(t, 503, http.Header{"Retry-After": {seconds}, "Retry-After-Ms": {millis}, "Date": {date}}, "")
 		if wait != never {
 			tu.Between(t, "wait", wait, 1, time.Minute)
 		}

@@ -38,7 +38,7 @@ func TestSignals(t *testing.T) {
 		"a secondary limit":     {github, 403, nil, `{"message":"You have exceeded a secondary rate limit."}`, time.Minute},
 		"an ordinary forbidden": {github, 403, http.Header{"X-Ratelimit-Remaining": {"9"}, "X-Ratelimit-Reset": {"946684830"}}, "no", never},
 	} {
-		tu.Equal(t, name, waitAfter(t.Context(), t, tt.status, tt.header, tt.body, tt.opt), tt.wait)
+		tu.Equal(t, name, waitAfter(t, tt.status, tt.header, tt.body, tt.opt), tt.wait)
 	}
 
 	c := client(mock(409), instant(), should, httpx.WithIdempotencyKeys())

@@ -38,7 +38,7 @@ func (c *call) patient() bool {
 		return false
 	}
 	_, ok := c.req.Context().Deadline()
-	return ok || c.bounded
+	return ok || c.bounded || c.clock.TimeLeft(c.req.Context()) != clock.Never
 }
 
 // A watchdog cancels an attempt that waits too long on the network. Its timer

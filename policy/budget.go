@@ -112,7 +112,7 @@ func (b *Budget) Admit(ctx context.Context, a Attempt) (Ticket, error) {
 func (b *Budget) take(ctx context.Context, a Attempt) error {
 	// Stop short of the deadline, so that the call ends with its last failure
 	// and not with the context's error.
-	wait := min(b.wait, clock.TimeLeft(ctx)/10*9)
+	wait := min(b.wait, a.Clock.TimeLeft(ctx)/10*9)
 	now := a.Clock.Now()
 
 	b.mu.Lock()
@@ -190,7 +190,7 @@ func (b *Budget) watch() {
 	case waiting && b.timer == nil && b.perSecond > 0:
 		due := min((1-b.tokens)/b.perSecond, time.Hour.Seconds())
 		var timer clock.Timer
-		timer = b.clock.AfterFunc(time.Duration(due*float64(time.Second))+1, func() {
+		timer = b.clock.AfterFunc(max(time.Duration(due*float64(time.Second))+1, time.Millisecond), func() {
 			b.mu.Lock()
 			defer b.mu.Unlock()
 			if b.timer == timer {

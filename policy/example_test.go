@@ -30,7 +30,7 @@ func ExampleNewBudget() {
 	fmt.Println(retry.Do(context.Background(), down, retry.WithPolicy(budget), retry.WithClock(clock.NewAuto())))
 	fmt.Println(budget.Tokens())
 	// Output:
-	// down (gave up after 3 attempts: attempt skipped: retry budget is empty)
+	// down (gave up after 3 attempts: attempt skipped: retry budget is empty: retries exhausted: attempt limit reached)
 	// 0
 }
 
@@ -107,5 +107,5 @@ func ExampleFuncs() {
 
 	retrying.Store(10)
 	fmt.Println(retry.Do(context.Background(), down, retry.WithPolicy(atMostTenRetriesAtOnce), retry.WithClock(clock.NewAuto())))
-	// Output: down (gave up after 1 attempt: attempt skipped)
+	// Output: down (gave up after 1 attempt: attempt skipped: retries exhausted: attempt limit reached)
 }

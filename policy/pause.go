@@ -7,8 +7,6 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
-
-	"github.com/retrykit/retrykit/clock"
 )
 
 // ErrPaused is the reason when a call has too little time to sit out a [Pause].
@@ -49,7 +47,7 @@ func (p *Pause) Admit(ctx context.Context, a Attempt) (Ticket, error) {
 		if wait == 0 {
 			break
 		}
-		left := clock.TimeLeft(ctx)
+		left := a.Clock.TimeLeft(ctx)
 		if wait >= left {
 			return 0, fmt.Errorf("%w, for another %v", ErrPaused, wait)
 		}

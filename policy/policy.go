@@ -23,8 +23,9 @@ import (
 // must be safe for concurrent use.
 type Policy interface {
 	// Admit lets the attempt start by returning a nil error. It may wait
-	// first, until ctx ends; [clock.TimeLeft] says when that will be. An error
-	// ends the call, unless it matches [ErrSkip] or the attempt is a [Hedge].
+	// first, until ctx ends; a.Clock.TimeLeft says when that will be. An error
+	// before then ends the call, unless it matches [ErrSkip] or the attempt is
+	// a [Hedge].
 	Admit(ctx context.Context, a Attempt) (Ticket, error)
 
 	// Report is called exactly once for each admission, before any backoff,

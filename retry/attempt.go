@@ -55,6 +55,9 @@ func (c *call) admit(ctx, bounded context.Context, kind policy.Kind, op func(con
 		return false
 	}
 	c.invoke(ctx, bounded, op, r)
+	if c.halt != nil && (r.stop != Retrying || r.hint > 0) {
+		c.halt()
+	}
 	return true
 }
 
@@ -103,10 +106,13 @@ func (c *call) invoke(ctx, bounded context.Context, op func(context.Context) err
 	} else {
 		err = op(attempt)
 	}
-	if err == nil {
+	switch err {
+	case nil:
 		r.stop, r.outcome, r.runs = Succeeded, policy.Success, 1
-		return
+	case errNotRun:
+		r.outcome = policy.NotRun
+	default:
+		r.timedOut = c.limitsAttempts() && attempt.Err() != nil
+		c.judge(ctx, bounded, err, r)
 	}
-	r.timedOut = c.limitsAttempts() && attempt.Err() != nil
-	c.judge(ctx, bounded, err, r)
 }

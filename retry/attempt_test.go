@@ -71,6 +71,7 @@ func TestRefusalsAndSkips(t *testing.T) {
 			testutil.Equal(t, "ends", s.Elapsed(), tt.ends)
 			testutil.Equal(t, "Attempts", gaveUp(t, err).Attempts, len(tt.starts))
 			testutil.Is(t, gaveUp(t, err).Reason, tt.reason)
+			testutil.Equal(t, "ran out", errors.Is(err, retry.ErrExhausted), tt.ends == 3*sec)
 			testutil.Equal(t, "matches the failure", errors.Is(err, boom), len(tt.starts) > 0)
 		})
 	}

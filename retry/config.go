@@ -64,6 +64,7 @@ var splitNumber = regexp.MustCompile(`[\d.] [\d.]`)
 
 // Option returns a bundle that applies the keys that c sets, and leaves other
 // settings as they are. Any of base, max and jitter replaces the whole backoff.
+// Build it once, and not for each call.
 func (c Config) Option() Option {
 	_, opt, _ := parseConfig(c.text) // the text was checked when it was set
 	return opt
@@ -130,10 +131,8 @@ func (v *configValues) parseItem(item string, items []string) error {
 		return err
 	}
 	items[i] = name + "=" + value
-	var s settings
-	s.resolve(v.opts)
-	if s.invalid != nil {
-		return errors.New("the value is out of range")
+	if items[i] == "elapsed=0s" {
+		return errors.New("want a positive duration")
 	}
 	return nil
 }

@@ -59,7 +59,7 @@ func TestConfigErrorsNameTheCause(t *testing.T) {
 		"base=100":              `"base=100": want a duration with its unit`,
 		"base=1,5s":             `"base=1"`,
 		"max=-1s":               `"max=-1s"`,
-		"elapsed=0":             `"elapsed=0": the value is out of range`,
+		"elapsed=0":             `"elapsed=0": want a positive duration`,
 		"jitter=some":           `"jitter=some": want full`,
 		"base=2s,max=1s":        "base=2s is more than max=1s",
 	} {

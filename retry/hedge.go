@@ -2,6 +2,7 @@ package retry
 
 import (
 	"context"
+	"errors"
 	"runtime"
 	"sync"
 	"time"
@@ -37,6 +38,13 @@ func Hedge[T any](ctx context.Context, after time.Duration, op func(context.Cont
 	return h.value, err
 }
 
+// minReplacement is the least time before a copy that failed or was refused is
+// replaced, so that a delay of zero does not spin.
+const minReplacement = time.Millisecond
+
+// errNotRun is the operation's answer for a copy that was admitted too late.
+var errNotRun = errors.New("not run")
+
 type hedge[T any] struct {
 	call
 	after time.Duration
@@ -57,7 +65,7 @@ type race[T any] struct {
 	mu      sync.Mutex
 	timer   clock.Timer
 	armed   bool // timer is pending
-	closed  bool // no more copies may be launched
+	closed  bool // no more copies may start
 	left    int  // attempts still allowed
 	live    int  // copies launched and not yet back
 	running int  // those of them that the policies have admitted
@@ -77,6 +85,7 @@ type entry[T any] struct {
 func (h *hedge[T]) round(kind policy.Kind) {
 	r := &race[T]{hedge: h, left: h.limit() - h.spent - 1, live: 1}
 	r.ctx, r.cancel = context.WithCancel(h.ctx)
+	h.halt = r.close
 	finished := false
 	defer func() {
 		if !finished {
@@ -101,32 +110,35 @@ func (h *hedge[T]) round(kind policy.Kind) {
 // play runs one copy and enters its result.
 func (r *race[T]) play(kind policy.Kind) {
 	var e entry[T]
-	ran := false
 	r.try(r.ctx, kind, func(ctx context.Context) (err error) {
-		if ran = r.start(); !ran {
-			return context.Canceled
+		if !r.start() {
+			return errNotRun
 		}
 		e.value, err = r.op(ctx)
 		return err
 	}, &e.result)
-	if !ran {
-		e.runs = 0
-	}
 	r.discard(r.enter(kind, e))
 }
 
-// start counts an admitted copy as running, unless the race has ended while it
+// start counts an admitted copy as running, unless the race closed while it
 // was being admitted. The delay runs from the first copy's start.
 func (r *race[T]) start() bool {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if r.started > 0 && r.ctx.Err() != nil {
+	if r.closed {
 		return false
 	}
 	r.started++
 	r.running++
-	r.arm()
+	r.arm(r.after)
 	return true
+}
+
+// close lets no more copies start.
+func (r *race[T]) close() {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.closed = true
 }
 
 // enter weighs a finished copy against the best so far, and returns the loser.
@@ -134,8 +146,9 @@ func (r *race[T]) enter(kind policy.Kind, e entry[T]) entry[T] {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.live--
+	defer r.arm(max(r.after, minReplacement))
 	if kind == policy.Hedge && e.runs == 0 {
-		r.closed = true
+		r.left++ // a refusal spends no attempt
 		return e
 	}
 	r.running -= e.runs
@@ -150,14 +163,13 @@ func (r *race[T]) enter(kind policy.Kind, e entry[T]) entry[T] {
 	if r.best.stop != Retrying || r.running == 0 {
 		r.finish()
 	}
-	r.arm()
 	return e
 }
 
 // arm schedules the next copy, if there is room for one. r.mu is held.
-func (r *race[T]) arm() {
+func (r *race[T]) arm(after time.Duration) {
 	if !r.armed && !r.closed && r.left > 0 && r.live < r.copies {
-		r.armed, r.timer = true, r.clock.AfterFunc(r.after, r.launch)
+		r.armed, r.timer = true, r.clock.AfterFunc(after, r.launch)
 	}
 }
 
@@ -169,6 +181,7 @@ func (r *race[T]) launch() {
 	}
 	r.left--
 	r.live++
+	r.arm(r.after)
 	r.extras.Add(1)
 	go func() {
 		defer r.extras.Done()

@@ -51,6 +51,17 @@ func TestHedge(t *testing.T) {
 		"an empty budget":            {opt: retry.WithPolicy(empty), steps: []step{takes(9*sec, nil)}, starts: times{0}, ends: 9 * sec, value: 1},
 		"a refused first copy":       {opt: retry.WithPolicy(refuse(boom)), steps: []step{ok}, err: boom},
 		"a time budget cuts the lot": {opt: retry.Options(retry.WithMaxElapsed(5*sec), retry.WithMaxAttempts(2)), steps: []step{hang, fail}, starts: times{0, sec}, ends: 5 * sec, value: 1, err: boom},
+		"a refused copy is asked for again": {
+			opt: retry.Options(retry.WithMaxAttempts(2), retry.WithPolicy(refuse(nil, boom, boom))), steps: []step{hang, ok}, starts: times{0, 3 * sec}, ends: 3 * sec, value: 2,
+		},
+		"a hint stops a copy that was waiting": {
+			opt:   retry.Options(retry.WithMaxCopies(3), onHedges(func(context.Context) error { time.Sleep(1500 * ms); return nil })),
+			steps: []step{takes(9*sec, nil), {Err: retry.After(boom, 20*sec)}}, starts: times{0, 2500 * ms}, ends: 9 * sec, value: 1,
+		},
+		"a freed slot starts no copy after the end": {
+			opt:   retry.WithPolicy(policy.NewBulkhead(1), policy.Funcs{After: func(context.Context, policy.Attempt, policy.Result) { time.Sleep(ms) }}),
+			steps: []step{takes(2*sec, retry.Permanent(boom)), ok}, starts: times{0}, ends: 2*sec + ms, value: 1, err: boom,
+		},
 		"a copy that waits for ever": {
 			opt:   onHedges(func(ctx context.Context) error { <-ctx.Done(); return ctx.Err() }),
 			steps: []step{takes(2*sec, boom), ok}, starts: times{0, 12 * sec}, ends: 12 * sec, value: 2,
@@ -96,6 +107,20 @@ func TestHedgeAccountsForEveryCopy(t *testing.T) {
 				testutil.Equal(t, "Attempts", gaveUp(t, err).Attempts, limit)
 			}
 		})
+	})
+}
+
+func TestHedgeWithNoDelayDoesNotSpin(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var runs atomic.Int32
+		_, err := retry.Hedge(t.Context(), 0, func(ctx context.Context) (int, error) {
+			if runs.Add(1) == 1 {
+				<-ctx.Done()
+			}
+			return 0, boom
+		}, retry.WithMaxElapsed(100*ms))
+		testutil.Is(t, err, retry.ErrExhausted)
+		testutil.Between(t, "runs", int(runs.Load()), 2, 102)
 	})
 }
 

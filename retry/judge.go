@@ -82,8 +82,12 @@ func (r *result) interrupt(ctx context.Context) {
 // echoesReason reports whether the attempt's error says no more than that the
 // call was cut short.
 func (r *result) echoesReason(ctx context.Context) bool {
-	if r.stop == Canceled {
-		return errors.Is(r.err, ctx.Err()) || errors.Is(r.err, context.Cause(ctx))
+	err := r.err
+	if inner, ok := errors.AsType[*Error](err); ok && inner.Last != nil {
+		err = inner.Last // a nested loop was cut short too, perhaps after a real failure
 	}
-	return r.timedOut && errors.Is(r.reason, errElapsed) && errors.Is(r.err, context.DeadlineExceeded)
+	if r.stop == Canceled {
+		return errors.Is(err, ctx.Err()) || errors.Is(err, context.Cause(ctx))
+	}
+	return r.timedOut && errors.Is(r.reason, errElapsed) && errors.Is(err, context.DeadlineExceeded)
 }

@@ -13,8 +13,9 @@ import (
 type call struct {
 	settings
 	ctx     context.Context
-	timed   bool // attempts are timed, for a deadline or WithResetAfter
-	polling bool // a success may not end the call
+	timed   bool   // attempts are timed, for a deadline or WithResetAfter
+	halt    func() // Hedge: hears, before the policies do, that no copy should follow
+	polling bool   // a success may not end the call
 
 	runs    int           // of the operation
 	retries int           // announced so far
@@ -25,7 +26,7 @@ type call struct {
 	spent    int // attempts counted against the limit
 	step     backoff.Step
 	deadline time.Time // from WithMaxElapsed, on the call's clock
-	final    bool      // the last wait was shortened, so no other fits
+	final    bool      // the last wait was shortened, for one last attempt
 }
 
 // A result is how one round ended. A round is one attempt, or under Hedge a
@@ -46,7 +47,7 @@ func (c *call) begin(ctx context.Context, opts []Option, r *result) error {
 	c.resolve(opts)
 	c.ctx = ctx
 	_, timed := ctx.Deadline()
-	c.timed = timed || c.elapsed > 0 || c.resetAfter > 0
+	c.timed = timed || c.ownClock || c.elapsed > 0 || c.resetAfter > 0
 	c.startClock()
 	if c.adapter != nil {
 		r.err = c.adapter.Begin(bridge.Settings{Clock: c.clock, Bounded: c.limitsAttempts(), Once: c.limit() == 1})
@@ -97,6 +98,9 @@ func (c *call) count(r *result) {
 		c.spent++
 		return
 	}
+	if c.took-r.took > max(c.took/2, timerSlack) {
+		c.final = false // it left much of the room that was kept for it
+	}
 	c.last, c.took = r.err, r.took
 	if r.err == nil { // a poll that said "not yet"
 		c.spent = 0
@@ -115,8 +119,8 @@ func (r *result) giveUp(ctx context.Context, reason error) {
 	switch {
 	case ctx.Err() != nil:
 		r.interrupt(ctx)
-	case r.reason != nil: // the last attempt was skipped, which says more
-		r.stop = Refused
+	case r.reason != nil: // the last attempt was skipped
+		r.stop, r.reason = Refused, also(r.reason, reason)
 	default:
 		r.stop, r.reason = Exhausted, reason
 	}

@@ -121,7 +121,7 @@ func (p plan) model() (tr trace) {
 		limit = 4
 	}
 	var failures, retries int
-	var prev time.Duration
+	var prev, before time.Duration
 	deadline, lastChance := orNever(p.Elapsed), false
 	end := func(stop string) trace { tr.Stop = stop; return tr }
 	for {
@@ -133,6 +133,7 @@ func (p plan) model() (tr trace) {
 		}
 		took, cut := min(s.Takes, allowed), s.Takes >= allowed
 		tr.Ends += took
+		lastChance = lastChance && before-took <= max(before/2, 10*ms)
 		if cut {
 			s = planStep{Kind: "fail"}
 		}
@@ -148,6 +149,7 @@ func (p plan) model() (tr trace) {
 		default:
 			failures++
 		}
+		before = took
 		left := deadline - tr.Ends
 		if limit > 0 && failures >= limit || lastChance || left <= 0 {
 			return end("exhausted")

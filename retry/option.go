@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"log/slog"
+	"reflect"
 	"slices"
 	"time"
 
@@ -83,18 +84,20 @@ func WithBackoff(s backoff.Strategy) Option {
 // methods say. A [Permanent] error is never retried.
 func WithRetryIf(f func(error) bool) Option { return reference(tagRetryIf, "WithRetryIf", f, f == nil) }
 
-// WithPolicy makes every attempt pass through the policies, in order.
+// WithPolicy makes every attempt pass through the policies, in order. List a
+// policy once: a call that met its own bulkhead slot or breaker probe, here or in
+// an enclosing loop, would block itself.
 func WithPolicy(policies ...policy.Policy) Option {
 	listed := make([]listedPolicy, len(policies))
 	for i, p := range policies {
 		listed[i].Policy = p
 		listed[i].revoker, _ = p.(policy.Revoker)
 	}
-	return reference(tagPolicies, "WithPolicy", listed, slices.Contains(policies, nil))
+	return reference(tagPolicies, "WithPolicy", listed, slices.ContainsFunc(policies, isNil))
 }
 
 // WithClock sets the clock for the call's waits, timeouts and policies.
-func WithClock(c clock.Clock) Option { return reference(tagClock, "WithClock", c, c == nil) }
+func WithClock(c clock.Clock) Option { return reference(tagClock, "WithClock", c, isNil(c)) }
 
 // WithRand sets the source of the call's randomness. f returns numbers in
 // [0, 1), and must be safe for concurrent use if calls share it or hedge.
@@ -106,8 +109,9 @@ func WithObserver(f func(context.Context, Event)) Option {
 	return reference(tagObserver, "WithObserver", f, f == nil)
 }
 
-// WithLogger logs each [Event]: retries and recoveries at level Info, failed
-// calls at Warn, and at Debug the calls that got their answer at once.
+// WithLogger logs each [Event]: retries and recoveries at level Info, and
+// failed calls at Warn. A call whose first attempt succeeds, or gets a definite
+// answer such as a [Permanent] error, is logged at Debug.
 func WithLogger(l *slog.Logger) Option {
 	return reference(tagObserver, "WithLogger", func(ctx context.Context, e Event) { e.log(ctx, l) }, l == nil)
 }
@@ -144,11 +148,17 @@ func duration(tag bridge.Tag, name string, d time.Duration) Option {
 	return option(tag, int64(d), nil)
 }
 
-func reference(tag bridge.Tag, name string, ref any, isNil bool) Option {
-	if isNil {
+func reference(tag bridge.Tag, name string, ref any, missing bool) Option {
+	if missing {
 		return invalid("%s(nil)", name)
 	}
 	return option(tag, 0, ref)
+}
+
+// isNil reports whether an interface holds nothing, or a nil pointer.
+func isNil[I any](i I) bool {
+	v := reflect.ValueOf(i)
+	return !v.IsValid() || v.Kind() == reflect.Pointer && v.IsNil()
 }
 
 func invalid(format string, args ...any) Option {

@@ -24,6 +24,7 @@ func TestBadOptions(t *testing.T) {
 		"WithBackoff":              retry.WithBackoff(backoff.FullJitter(nil)),
 		"WithRetryIf":              retry.WithRetryIf(nil),
 		"WithPolicy":               retry.WithPolicy(policy.NewBudget(), nil),
+		"WithPolicy(nil)":          retry.WithPolicy((*policy.Breaker)(nil)),
 		"WithClock":                retry.WithClock(nil),
 		"WithRand":                 retry.WithRand(nil),
 		"WithObserver":             retry.WithObserver(nil),

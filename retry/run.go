@@ -30,6 +30,7 @@ import (
 	"context"
 	"time"
 
+	"github.com/retrykit/retrykit/clock"
 	"github.com/retrykit/retrykit/policy"
 )
 
@@ -93,7 +94,7 @@ func Until[T any](ctx context.Context, op func(context.Context) (T, error), done
 	if err := c.begin(ctx, opts, &r); err != nil {
 		return latest, err
 	}
-	if _, ok := ctx.Deadline(); !ok && c.elapsed == 0 && c.attempts != unlimited {
+	if _, ok := ctx.Deadline(); !ok && c.clock.TimeLeft(ctx) == clock.Never && c.elapsed == 0 && c.attempts != unlimited {
 		return latest, invalidError("Until needs a context deadline, WithMaxElapsed or Forever")
 	}
 	c.polling = true

@@ -110,6 +110,17 @@ func TestACutAttemptDoesNotHideTheRealFailure(t *testing.T) {
 	})
 }
 
+func TestANestedLoopsFailureIsReal(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		ctx, cancel := context.WithCancel(t.Context())
+		time.AfterFunc(time.Minute, cancel)
+		s := testutil.NewScript(clock.Real(), step{Err: retry.Permanent(&sqlError{"old", true})}, step{Err: &sqlError{"new", true}})
+		_, err := retry.Run(ctx, func(ctx context.Context) (int, error) { return retry.Run(ctx, s.Op, every(time.Hour)) })
+		last, _ := errors.AsType[*sqlError](err)
+		testutil.Equal(t, "code", last.code, "new")
+	})
+}
+
 func TestSuccessBeatsCancellation(t *testing.T) {
 	for _, opts := range [][]retry.Option{nil, {retry.WithMaxElapsed(time.Hour)}} {
 		ctx, cancel := context.WithCancel(t.Context())

@@ -2,10 +2,10 @@ package retry
 
 import (
 	"fmt"
-	"math"
 	"time"
 
 	"github.com/retrykit/retrykit/backoff"
+	"github.com/retrykit/retrykit/clock"
 )
 
 // timerSlack allows for a sleep that ends late.
@@ -31,6 +31,7 @@ func (c *call) schedule(hint time.Duration) (delay time.Duration, reason error) 
 		return 0, outOfTime
 	case hint > 0:
 		spread := min(hint/5, left-hint-c.room(hint))
+		// FullJitter keeps a wild WithRand, or a negative spread, from shortening the hint.
 		return hint + backoff.FullJitter(backoff.Constant(spread)).Delay(c.step), nil
 	}
 	c.step.Prev = max(c.backoff.Delay(c.step), 0)
@@ -45,7 +46,7 @@ func (c *call) schedule(hint time.Duration) (delay time.Duration, reason error) 
 func (c *call) fit(delay, left time.Duration) (time.Duration, bool) {
 	latest := left - c.room(delay)
 	switch {
-	case delay <= latest || !c.timed:
+	case delay <= latest || left == clock.Never:
 		return delay, true
 	case left > c.took:
 		c.final = true
@@ -62,17 +63,14 @@ func (c *call) room(wait time.Duration) time.Duration {
 // timeLeft returns the time to the nearer of the call's two deadlines, and the
 // reason to give for stopping short of it.
 func (c *call) timeLeft() (left time.Duration, reason error) {
-	left, reason = math.MaxInt64, errElapsed
-	if !c.timed {
-		return left, reason
-	}
-	if deadline, ok := c.ctx.Deadline(); ok {
-		left, reason = time.Until(deadline), errDeadline
+	left = clock.Never
+	if c.timed {
+		left = c.clock.TimeLeft(c.ctx)
 	}
 	if c.elapsed > 0 {
 		if own := c.deadline.Sub(c.clock.Now()); own < left {
 			return own, errElapsed
 		}
 	}
-	return left, reason
+	return left, errDeadline
 }

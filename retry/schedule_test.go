@@ -54,6 +54,10 @@ func TestSchedules(t *testing.T) {
 			deadline: 10 * sec, opts: []retry.Option{every(sec)}, steps: []step{slow(6 * sec), ok},
 			starts: times{0, 7 * sec}, ends: 7 * sec,
 		},
+		"nor does one that leaves just room for another": {
+			opts: []retry.Option{retry.WithMaxElapsed(15 * sec), every(5 * sec)}, steps: []step{slow(7 * sec), fail, ok},
+			starts: times{0, 7 * sec, 12 * sec}, ends: 12 * sec,
+		},
 		"a hint replaces the backoff and does not feed it": {
 			opts:  []retry.Option{roll(0.5), retry.WithBackoff(backoff.Func(func(s backoff.Step) time.Duration { return s.Prev + sec }))},
 			steps: []step{fail, hint(10 * sec), fail, ok}, starts: times{0, sec, 12 * sec, 14 * sec}, ends: 14 * sec,
@@ -100,13 +104,22 @@ func TestSchedules(t *testing.T) {
 	}
 }
 
-func TestAFakeTimeIsNotComparedWithARealDeadline(t *testing.T) {
-	ctx, cancel := context.WithTimeout(t.Context(), time.Hour)
+func TestAFakeClockHasOnlyItsOwnDeadlines(t *testing.T) {
+	guard, cancel := context.WithTimeout(t.Context(), time.Minute)
 	defer cancel()
 	c := clock.NewAuto()
-	c.Advance(100 * 365 * 24 * time.Hour)
-	_, err := retry.Run(ctx, testutil.NewScript(c, fail, fail, ok).Op, retry.WithClock(c), every(40*time.Minute))
+	opts := retry.Options(retry.WithClock(c), every(time.Hour))
+	s := testutil.NewScript(c, fail, step{Err: retry.After(boom, time.Minute)}, fail, ok)
+	_, err := retry.Run(guard, s.Op, opts, roll(0))
 	testutil.Is(t, err, nil)
+	testutil.Equal(t, "elapsed", s.Elapsed(), 2*time.Hour+time.Minute)
+
+	ctx, cancel := c.WithTimeout(t.Context(), 30*sec)
+	defer cancel()
+	s = testutil.NewScript(c, step{Err: retry.After(boom, time.Minute)})
+	_, err = retry.Until(ctx, s.Op, func(int) bool { return true }, opts)
+	testutil.Is(t, err, retry.ErrExhausted, context.DeadlineExceeded)
+	testutil.Equal(t, "elapsed", s.Elapsed(), 0)
 }
 
 func TestCallersToldTheSameSpreadOut(t *testing.T) {

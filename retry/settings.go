@@ -40,6 +40,7 @@ type settings struct {
 	retryIf    func(error) bool
 	policies   []listedPolicy
 	clock      clock.Clock
+	ownClock   bool // so a timeout need not show as the context's deadline
 	rand       func() float64
 	observe    func(context.Context, Event)
 	name       string
@@ -123,7 +124,7 @@ func (s *settings) apply(opts []Option) {
 		case tagPolicies:
 			s.addPolicies(ref.([]listedPolicy))
 		case tagClock:
-			s.clock = ref.(clock.Clock)
+			s.clock, s.ownClock = ref.(clock.Clock), true
 		case tagRand:
 			s.rand = ref.(func() float64)
 		case tagObserver:

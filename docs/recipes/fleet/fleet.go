@@ -11,7 +11,6 @@ import (
 
 	"github.com/redis/go-redis/v9"
 
-	"github.com/retrykit/retrykit/clock"
 	"github.com/retrykit/retrykit/policy"
 	"github.com/retrykit/retrykit/retry"
 )
@@ -79,7 +78,7 @@ func (l *Limit) Close() error { return l.client.Close() }
 // Admit implements [policy.Policy].
 func (l *Limit) Admit(ctx context.Context, a policy.Attempt) (policy.Ticket, error) {
 	for waited := false; ; waited = true {
-		longest := min(clock.TimeLeft(ctx), maxWait).Truncate(time.Millisecond)
+		longest := min(a.Clock.TimeLeft(ctx), maxWait).Truncate(time.Millisecond)
 		wait := l.ask(ctx, a, takeTurn, millis(l.config.Interval), longest.Milliseconds(), waited)
 		switch {
 		case wait == 0:
