@@ -15,8 +15,8 @@ import (
 // An attempt is one call to the inner RoundTripper. http.Transport may send it
 // more than once, on connections that turn out to be dead.
 func Attempt(req *http.Request) int {
-	if a, ok := req.Context().Value(attemptKey{}).(*attempt); ok {
-		return a.number
+	if number, ok := req.Context().Value(attemptKey{}).(int); ok {
+		return number
 	}
 	return 1 // a first attempt that needs nothing of ours is sent as it came
 }
@@ -32,6 +32,7 @@ type attempt struct {
 	context.Context
 	call   *call
 	number int
+	extra  bool                    // a hedged copy, and not the first of its race
 	cancel context.CancelCauseFunc // nil if nothing of ours can end the attempt
 	stall  watchdog
 	upload *upload        // the request's body, if it is watched
@@ -45,7 +46,7 @@ type attempt struct {
 func (a *attempt) Value(key any) any {
 	switch key.(type) {
 	case attemptKey:
-		return a
+		return a.number
 	case overrideKey:
 		return nil
 	}
@@ -62,7 +63,7 @@ func (c *call) send(ctx context.Context) (*attempt, error) {
 	}
 	a.Context, a.call, a.number = c.req.Context(), c, number
 	if c.cfg.hedge > 0 {
-		c.flying.Add(1)
+		a.extra = c.flying.Add(1) > 1
 		defer c.flying.Add(-1)
 	}
 
@@ -99,9 +100,9 @@ func (a *attempt) roundTrip() error {
 		return err
 	}
 	var w *witness
-	var ctx context.Context = a
+	ctx := a.stall.spareQueueing(a)
 	if c.write {
-		ctx, w = newWitness(a)
+		ctx, w = newWitness(ctx, a)
 	}
 	req := c.req
 	if a.number > 1 || a.cancel != nil || a.upload != nil || c.write || c.overridden {
@@ -119,6 +120,7 @@ func (a *attempt) roundTrip() error {
 		}
 		// HTTP/1 does not return while the body's Read is blocked.
 		defer context.AfterFunc(a, a.upload.abort)()
+		defer a.upload.first.settle()
 	}
 
 	resp, err := c.next.RoundTrip(req)
@@ -133,8 +135,8 @@ func (a *attempt) roundTrip() error {
 	case resp.Body == nil:
 		resp.Body = http.NoBody
 	}
-	if resp.Request == nil {
-		resp.Request = req
+	if resp.Request == nil || resp.Request == req {
+		resp.Request = c.req
 	}
 	a.resp, a.body = resp, resp.Body
 	return nil
@@ -143,6 +145,12 @@ func (a *attempt) roundTrip() error {
 // deliver returns the attempt's response, for the caller to keep.
 func (a *attempt) deliver() *http.Response {
 	resp := a.resp
+	// The caller may use this request's context again, so it cannot be ours.
+	if ctx := a.call.req.Context(); a.number > 1 {
+		resp.Request = resp.Request.WithContext(context.WithValue(ctx, attemptKey{}, a.number))
+	} else if resp.Request != a.call.req {
+		resp.Request = resp.Request.WithContext(ctx)
+	}
 	if _, whole := a.body.(wholeBody); whole || a.bodiless() {
 		resp.Body = a.body
 		a.release()
@@ -181,6 +189,9 @@ func (a *attempt) Close() error {
 	defer a.release()
 	if a.body == nil || a.closed.Swap(true) {
 		return nil
+	}
+	if b, ok := a.body.(*earlyBody); ok && a.cancel != nil {
+		b.interrupt(a.release)
 	}
 	return a.body.Close()
 }

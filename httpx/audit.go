@@ -24,9 +24,9 @@ type audit struct {
 
 // newAudit returns an audit for a download that starts at the given offset,
 // or nil if it needs none.
-func newAudit(h http.Header, start int64) *audit {
-	stamp, _, ok := strings.Cut(strings.TrimPrefix(field(h, "Etag"), `"`), "-")
-	if !ok {
+func newAudit(h http.Header, start, total int64) *audit {
+	stamp, size, ok := strings.Cut(strings.Trim(field(h, "Etag"), `"`), "-")
+	if !ok || size != strconv.FormatInt(total, 16) {
 		return nil
 	}
 	modified, err := strconv.ParseUint(stamp, 16, 32)

@@ -20,13 +20,15 @@ type call struct {
 	tape     *tape         // holds a body that has no GetBody
 	resuming *download     // the download that this call continues, if any
 	clock    clock.Clock
+	limit    int // of attempts
 	safety
 	overridden bool // the context carries an Override
 	bounded    bool // the retry options limit the time of each attempt
-	once       bool // they allow no retry
 
 	// Hedged attempts share these.
 	stalled atomic.Bool  // the stall timeout has fired
+	lost    atomic.Bool  // an attempt ended in an error, and may still be running at the server
+	doubted atomic.Bool  // the first copy of a race met another; see metOwnCopy
 	unseen  atomic.Int64 // the most upload bytes that buffers may have held then
 	sent    atomic.Int32
 	flying  atomic.Int32
@@ -103,7 +105,7 @@ func (c *call) dropHeld() {
 
 // Begin implements bridge.Adapter.
 func (c *call) Begin(s bridge.Settings) error {
-	c.clock, c.bounded, c.once = s.Clock, s.Bounded, s.Once
+	c.clock, c.bounded, c.limit = s.Clock, s.Bounded, s.Limit
 	if c.resuming != nil {
 		return c.resuming.interruption(c)
 	}

@@ -66,14 +66,24 @@ func (e Exchange) clock() clock.Clock {
 	return e.attempt.call.clock
 }
 
-func (a *attempt) classify(err error) Verdict {
+func (a *attempt) classify(err error) (v Verdict) {
+	if len(a.call.cfg.classifiers) == 0 {
+		return v
+	}
+	panicked := true
+	defer func() {
+		if panicked {
+			a.discard()
+		}
+	}()
+	e := Exchange{Request: a.call.req.WithContext(a), Response: a.resp, Err: err, attempt: a}
 	for _, classify := range a.call.cfg.classifiers {
-		e := Exchange{Request: a.call.req.WithContext(a), Response: a.resp, Err: err, attempt: a}
-		if v := classify(e); v != (Verdict{}) {
-			return v
+		if v = classify(e); v != (Verdict{}) {
+			break
 		}
 	}
-	return Verdict{}
+	panicked = false
+	return v
 }
 
 // allows reports whether to retry, given what the default is.

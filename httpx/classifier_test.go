@@ -62,6 +62,14 @@ func TestPeek(t *testing.T) {
 	})
 }
 
+func TestAPanickingClassifierLeavesNoBodyOpen(t *testing.T) {
+	b := &body{Reader: strings.NewReader("text")}
+	c := client(tu.RoundTripFunc(func(*http.Request) (*http.Response, error) { return &http.Response{StatusCode: 200, Body: b}, nil }),
+		httpx.WithClassifier(func(httpx.Exchange) httpx.Verdict { panic("oops") }))
+	tu.Equal(t, "panic", tu.Panic(func() { _, _ = send(c, get(t, "http://a.test")) }), any("oops"))
+	tu.Equal(t, "closes", b.closes.Load(), 1)
+}
+
 func TestWhatPoliciesHear(t *testing.T) {
 	type heard struct {
 		Outcome policy.Outcome

@@ -33,14 +33,14 @@ type download struct {
 // could not be resumed.
 func newDownload(a *attempt) *download {
 	c := a.call
-	if c.once || methodOf(c.req) != http.MethodGet || hasBody(c.req) {
+	if c.limit == 1 || methodOf(c.req) != http.MethodGet || hasBody(c.req) {
 		return nil
 	}
 	res, start, ok := resumable(a.resp)
 	if !ok {
 		return nil
 	}
-	return &download{origin: c, resource: res, audit: newAudit(a.resp.Header, start), next: start, pieceStart: start, pieceEnd: res.end, piece: a}
+	return &download{origin: c, resource: res, audit: newAudit(a.resp.Header, start, res.total), next: start, pieceStart: start, pieceEnd: res.end, piece: a}
 }
 
 func (d *download) Read(p []byte) (n int, err error) {

@@ -80,6 +80,16 @@ func (b *earlyBody) await(d time.Duration) {
 	}
 }
 
+// interrupt ends the read-ahead with cancel, and gives its Read a moment to
+// return. net/http's bodies may be closed during a Read, but an inner layer's
+// wrapper may not expect that.
+func (b *earlyBody) interrupt(cancel func()) {
+	const moment = 10 * time.Millisecond
+	b.start(0)
+	cancel()
+	b.await(moment)
+}
+
 // peek returns a copy of the first n bytes, or of those that come within d.
 func (b *earlyBody) peek(n int, d time.Duration) []byte {
 	b.await(d)

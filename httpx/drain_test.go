@@ -1,11 +1,15 @@
 package httpx_test
 
 import (
+	"context"
 	"net/http"
 	"strings"
+	"sync/atomic"
 	"testing"
+	"testing/synctest"
 	"time"
 
+	"github.com/retrykit/retrykit/httpx"
 	tu "github.com/retrykit/retrykit/internal/testutil"
 )
 
@@ -42,5 +46,36 @@ func TestAnEndlessErrorBodyHoldsNothingUp(t *testing.T) {
 			want(t, client(s.Transport, every(tt.wait)), get(t, s.URL), answer{200, 2, "ok"})
 			tu.Equal(t, "the retry's time", s.Requests()[1].At, tt.at)
 		}
+	})
+}
+
+// A wrapperBody notes a Close that overlaps a Read.
+type wrapperBody struct {
+	ctx                 context.Context
+	reading, overlapped atomic.Bool
+}
+
+func (b *wrapperBody) Read([]byte) (int, error) {
+	b.reading.Store(true)
+	defer b.reading.Store(false)
+	<-b.ctx.Done()
+	time.Sleep(ms)
+	return 0, b.ctx.Err()
+}
+
+func (b *wrapperBody) Close() error { b.overlapped.Store(b.reading.Load()); return nil }
+
+func TestADiscardedBodyIsNotClosedMidRead(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var slow wrapperBody
+		c := client(tu.RoundTripFunc(func(req *http.Request) (*http.Response, error) {
+			if httpx.Attempt(req) > 1 {
+				return mock(200)(req)
+			}
+			slow.ctx = req.Context()
+			return &http.Response{StatusCode: 503, Body: &slow}, nil
+		}))
+		want(t, c, get(t, "http://a.test"), answer{200, 2, ""})
+		tu.Equal(t, "overlapped", slow.overlapped.Load(), false)
 	})
 }

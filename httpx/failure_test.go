@@ -7,6 +7,7 @@ import (
 	"net/url"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/google/go-cmp/cmp/cmpopts"
 
@@ -33,6 +34,20 @@ func TestNoSecretIsTold(t *testing.T) {
 		fmt.Fprintf(&told, "%+v %+v", err, events)
 		if text := told.String(); strings.Contains(text, "SECRET") || !strings.Contains(text, `"method":"POST","host":"127.0.0.1:`) {
 			t.Errorf("want the method and host, and no secret:\n%s", text)
+		}
+	}
+}
+
+func TestJSONTellsNoSecret(t *testing.T) {
+	type reply struct {
+		Card int8
+		When time.Time
+	}
+	for _, handler := range (script{tu.Abort, tu.Reply(200, `{"card": 4242424242}`), tu.Reply(200, `{"when": "4242424242"}`), tu.Reply(403, "4242424242")}) {
+		s := tu.Loopback(t, tu.HTTP1, handler)
+		_, err := httpx.JSON[reply](client(s.Transport, instant()), get(t, s.URL+"?key=4242424242"))
+		if err == nil || strings.Contains(err.Error(), "4242424242") {
+			t.Errorf("got %v, want an error with no secret", err)
 		}
 	}
 }

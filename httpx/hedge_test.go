@@ -1,6 +1,7 @@
 package httpx_test
 
 import (
+	"context"
 	"io"
 	"net/http"
 	"strings"
@@ -46,11 +47,35 @@ func TestHedge(t *testing.T) {
 	}
 }
 
+func TestHedgedCopiesDoNotKeepEachOtherGoing(t *testing.T) {
+	tu.InBubbles(t, func(t *testing.T, p tu.Protocol) {
+		s := tu.Piped(t, p, tu.Late(2500*ms, tu.Reply(404, "")))
+		c := client(s.Transport, httpx.WithHedge(sec), httpx.WithRetry(retry.WithMaxCopies(3), retry.WithMaxElapsed(time.Hour)))
+		want(t, c, request(t.Context(), "DELETE", s.URL, nil), answer{404, 2, ""})
+	})
+}
+
+func TestAHedgeLosesNoAnswer(t *testing.T) {
+	tu.InBubbles(t, func(t *testing.T, p tu.Protocol) {
+		s := tu.Piped(t, p, tu.Hang, tu.Unavailable)
+		c := client(s.Transport, httpx.WithHedge(sec), httpx.WithRetry(retry.WithMaxAttempts(4), retry.WithMaxElapsed(5*sec)))
+		want(t, c, get(t, s.URL), answer{503, 4, "down"})
+
+		s = tu.Piped(t, p, tu.Late(4*sec, tu.OK))
+		req := request(t.Context(), "PUT", s.URL, strings.NewReader("data"))
+		req.GetBody = func() (io.ReadCloser, error) { return nil, tu.ErrBoom }
+		want(t, client(s.Transport, httpx.WithHedge(sec)), req, answer{200, 1, "ok"})
+	})
+}
+
 func TestALosersBodyIsClosed(t *testing.T) {
 	bodies := []*body{{Reader: strings.NewReader("first")}, {Reader: strings.NewReader("second")}}
+	var winner context.Context
 	next := tu.RoundTripFunc(func(req *http.Request) (*http.Response, error) {
 		if httpx.Attempt(req) == 1 {
 			<-req.Context().Done() // and then it answers all the same
+		} else {
+			winner = req.Context()
 		}
 		return &http.Response{StatusCode: 200, Body: bodies[httpx.Attempt(req)-1]}, nil
 	})
@@ -58,5 +83,5 @@ func TestALosersBodyIsClosed(t *testing.T) {
 	tu.Is(t, err, nil)
 	defer resp.Body.Close()
 	tu.Equal(t, "closes", []int32{bodies[0].closes.Load(), bodies[1].closes.Load()}, []int32{1, 0})
-	tu.Is(t, resp.Request.Context().Err(), nil)
+	tu.Is(t, winner.Err(), nil)
 }

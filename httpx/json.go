@@ -8,6 +8,8 @@ import (
 	"io"
 	"math"
 	"net/http"
+	"net/url"
+	"strings"
 	"sync/atomic"
 
 	"github.com/retrykit/retrykit/clock"
@@ -47,6 +49,12 @@ func fetchJSON(client *http.Client, req *http.Request, into any) error {
 		client = http.DefaultClient
 	}
 	var latest jsonCall
+	if opts := overrides(req.Context()); opts != nil { // another transport would not check them
+		if err := new(config).with(opts).invalid; err != nil {
+			(&call{req: req}).close()
+			return err
+		}
+	}
 	sent := req.WithContext(Override(req.Context(), func(c *config) { c.json = &latest }))
 	if req.Header.Get("Accept") == "" {
 		sent.Header = copyHeader(req.Header)
@@ -58,15 +66,15 @@ func fetchJSON(client *http.Client, req *http.Request, into any) error {
 		c = foreignCall(req)
 	}
 	if err != nil {
+		if named, ok := errors.AsType[*url.Error](err); ok {
+			named.URL = c.req.URL.Host // and not its query
+		}
 		return c.guard(err)
 	}
 	defer resp.Body.Close()
 
 	if resp.StatusCode/100 != 2 {
 		return c.statusError(resp)
-	}
-	if c.cfg.invalid != nil {
-		return c.guard(c.cfg.invalid)
 	}
 	f := failure{call: c, outcome: policy.Answered}
 	data, err := readLimited(resp.Body, resp.ContentLength, c.cfg.maxJSON)
@@ -80,9 +88,27 @@ func fetchJSON(client *http.Client, req *http.Request, into any) error {
 		if err = json.Unmarshal(data, into); err == nil {
 			return nil
 		}
+		err = decodeError{err}
 	}
 	f.cause = fmt.Errorf("reading the reply: %w", err)
 	return c.guard(new(f))
+}
+
+// A decodeError says what was wrong with a reply without quoting it, as the
+// errors of package json and of UnmarshalJSON methods do.
+type decodeError struct{ error }
+
+func (e decodeError) Unwrap() error { return e.error }
+
+func (e decodeError) Error() string {
+	if syntax, ok := errors.AsType[*json.SyntaxError](e.error); ok {
+		return fmt.Sprintf("%v at byte %d", syntax, syntax.Offset) // it quotes one character
+	}
+	if mismatch, ok := errors.AsType[*json.UnmarshalTypeError](e.error); ok {
+		kind, _, _ := strings.Cut(mismatch.Value, " ")
+		return fmt.Sprintf("the JSON %s at byte %d does not fit %s", kind, mismatch.Offset, strings.TrimSpace(mismatch.Field+" "+mismatch.Type.String()))
+	}
+	return fmt.Sprintf("a JSON value was rejected with a %T; unwrap this error for it", e.error)
 }
 
 // foreignCall stands in for a call that went through another transport, where

@@ -61,6 +61,12 @@ func TestJSON(t *testing.T) {
 	}
 }
 
+func TestJSONChecksItsOptionsBeforeItSends(t *testing.T) {
+	never := tu.RoundTripFunc(func(*http.Request) (*http.Response, error) { panic("sent") })
+	_, err := httpx.JSON[user](&http.Client{Transport: never}, post(httpx.Override(t.Context(), httpx.WithMaxJSONSize(-1)), "http://a.test"))
+	tu.Is(t, err, retry.ErrInvalidOption)
+}
+
 func TestStatusError(t *testing.T) {
 	s := tu.Loopback(t, tu.HTTP1, tu.Reply(429, strings.Repeat("x", 100<<10), "Retry-After", "120", "Set-Cookie", "id=SECRET"))
 	defer http.DefaultClient.CloseIdleConnections()

@@ -69,7 +69,7 @@ func overrides(ctx context.Context) []Option {
 // observers, and policies shared by all hosts. Under retry.WithRetryIf, a
 // status appears as a [*StatusError]; the function can only remove retries.
 //
-// Time limits end at the response headers: none cuts a body once it is returned.
+// No time limit cuts a body once it is returned.
 func WithRetry(opts ...retry.Option) Option {
 	more := retry.Options(opts...)
 	return func(c *config) { c.retry = retry.Options(c.retry, more) }
@@ -80,9 +80,9 @@ func WithRetry(opts ...retry.Option) Option {
 // can be resumed. Time spent waiting on the caller does not count. Zero is off.
 //
 // The default is 10 s, and is gentler than an explicit value. It leaves alone
-// a request that cannot be resent. Once it has fired, a call that has a
-// deadline runs its next attempt to that deadline, and an upload gets a second
-// more for each 16 KiB that may still be in buffers.
+// a request that cannot be resent. Once it has fired, and on the last attempt,
+// a call that has a deadline runs to that deadline. Once it has fired on an
+// upload, it allows a second more for each 16 KiB that may be in buffers.
 func WithStallTimeout(d time.Duration) Option {
 	if d < 0 {
 		return invalid("WithStallTimeout(%v): must not be negative", d)

@@ -5,7 +5,6 @@ import (
 	"context"
 	"crypto/tls"
 	"errors"
-	"io"
 	"net/http"
 	"time"
 
@@ -91,17 +90,19 @@ func (a *attempt) conclude(v Verdict, err error) error {
 
 func (a *attempt) errorFailure(v Verdict, err error) *failure {
 	c := a.call
-	if c.resuming != nil && errors.Is(err, io.EOF) {
-		err = io.ErrUnexpectedEOF // or the reader could take it for the end
+	if c.resuming != nil {
+		err = notEOF(err)
 	}
 	f := &failure{call: c, cause: err, outcome: policy.Failure, transient: v.allows(transient(err))}
 	switch {
 	case a.upload.failed() || invalidRequest(err) || canceled(c.req):
-		f.outcome, f.transient = policy.Abandoned, false
+		f.outcome, f.transient = policy.Abandoned, c.flying.Load() > 1 // a healthy copy carries on
 	case unprocessed(err): // the routine end of a connection
 		f.outcome = policy.Abandoned
 	case errors.Is(err, ErrTooLarge) || errors.Is(err, ErrChanged):
-		f.outcome = policy.Answered
+		f.outcome, f.transient = policy.Answered, v.allows(false)
+	default:
+		c.lost.Store(c.reached.Load())
 	}
 	return f
 }
@@ -119,18 +120,25 @@ func (c *call) mayResend() bool {
 	return (c.safe || !c.reached.Load()) && (c.tape == nil || c.tape.pin())
 }
 
-// metOwnCopy reports whether a hedged write was refused in a way that its
-// other copy, still in flight, may have caused: the key is in use, or the
-// resource is already changed or gone. Such an answer must not win the race.
+// metOwnCopy reports whether a write was refused in a way that another of its
+// attempts may have caused: its key is in use, or the resource is already
+// changed or gone. That is not the answer to the call.
 func (a *attempt) metOwnCopy() bool {
-	if a.call.flying.Load() < 2 || methodOf(a.call.req) == http.MethodGet {
-		return false
-	}
-	switch a.resp.StatusCode {
-	case http.StatusConflict, http.StatusPreconditionFailed, http.StatusNotFound, http.StatusGone:
+	c, status := a.call, a.resp.StatusCode
+	if c.write && status == http.StatusConflict && c.lost.Load() {
 		return true
 	}
-	return false
+	changes := c.write || c.req.Method == http.MethodPut || c.req.Method == http.MethodDelete
+	clash := status == http.StatusConflict || status == http.StatusPreconditionFailed || status == http.StatusNotFound || status == http.StatusGone
+	if !changes || !clash || c.flying.Load() < 2 {
+		return false
+	}
+	// Once the first copy has had the same, the next such answer stands.
+	// Otherwise the copies could keep each other going.
+	if a.extra {
+		return !c.doubted.Load()
+	}
+	return !c.doubted.Swap(true)
 }
 
 func canceled(req *http.Request) bool {

@@ -41,7 +41,8 @@ func (d *download) resume(p []byte) (int, error) {
 
 	c := &call{next: o.next, cfg: o.cfg, req: o.req, resuming: d, overridden: o.overridden}
 	c.safe = true
-	d.askForRest(c.editHeader(), d.wanted())
+	from := d.wanted()
+	d.askForRest(c.editHeader(), from)
 	d.pieceStart, d.pending = d.next, p
 	a, err := c.run(ctx)
 	c.dropHeld()
@@ -60,6 +61,9 @@ func (d *download) resume(p []byte) (int, error) {
 		err = &StatusError{StatusCode: a.resp.StatusCode}
 	}
 	a.discard()
+	if d.wanted() > from && errors.Is(err, retry.ErrExhausted) && a == nil {
+		return 0, nil // the audit made progress, so the next resume carries on
+	}
 	return 0, &resumeError{d.next, err}
 }
 
@@ -103,11 +107,7 @@ func (d *download) join(a *attempt) error {
 
 // interruption is the failure that a resume, made by c, starts from.
 func (d *download) interruption(c *call) error {
-	cause := d.broke
-	if errors.Is(cause, io.EOF) {
-		cause = io.ErrUnexpectedEOF
-	}
-	var err error = &failure{call: c, cause: cause, outcome: policy.Failure, transient: true}
+	var err error = &failure{call: c, cause: notEOF(d.broke), outcome: policy.Failure, transient: true}
 	if d.audit != nil {
 		err = retry.After(err, tagResolution)
 	}
@@ -119,10 +119,15 @@ func (d *download) cancellation() error {
 	if err := d.origin.req.Context().Err(); err != nil && !errors.Is(d.broke, err) {
 		return fmt.Errorf("%w: %w", d.interruption(d.origin), err)
 	}
-	if d.broke == io.EOF {
+	return notEOF(d.broke)
+}
+
+// notEOF keeps a reader from taking a failure for the end of the download.
+func notEOF(err error) error {
+	if errors.Is(err, io.EOF) {
 		return io.ErrUnexpectedEOF
 	}
-	return d.broke
+	return err
 }
 
 // A resumeError is a download that could not be continued. Whatever the cause,

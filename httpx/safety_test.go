@@ -153,6 +153,13 @@ func TestWhoMayRepeatAnUnknownOutcome(t *testing.T) {
 	}
 }
 
+func TestAKeyHeldByOurOwnLostAttemptIsWaitedFor(t *testing.T) {
+	tu.InBubbles(t, func(t *testing.T, p tu.Protocol) {
+		s := tu.Piped(t, p, tu.Hang, tu.Reply(409, "in progress"), tu.OK)
+		want(t, client(s.Transport, httpx.WithIdempotencyKeys()), post(t.Context(), s.URL), answer{200, 3, "ok"})
+	})
+}
+
 func TestRedirectedWrites(t *testing.T) {
 	tu.InBubbles(t, func(t *testing.T, p tu.Protocol) {
 		s := tu.Piped(t, p, tu.Reply(303, "", "Location", "/receipt"), tu.Reply(302, "", "Location", "/2"), tu.Abort)

@@ -3,6 +3,8 @@ package httpx
 import (
 	"context"
 	"fmt"
+	"net/http"
+	"net/http/httptrace"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -30,11 +32,11 @@ func (c *call) stallLimit() time.Duration {
 	return c.cfg.stall + time.Duration(c.unseen.Load()/slowLink)*time.Second
 }
 
-// patient reports whether the default timeout should spare the next attempt:
-// it has fired once, so the server may only be slow, and the call has a
-// deadline of its own.
+// patient reports whether the default timeout should spare the latest attempt,
+// and leave it to the call's own deadline: the timeout has fired once, so the
+// server may only be slow, or else there can be no retry.
 func (c *call) patient() bool {
-	if c.cfg.stallSet || !c.stalled.Load() {
+	if c.cfg.stallSet || !c.stalled.Load() && int(c.sent.Load()) < c.limit {
 		return false
 	}
 	_, ok := c.req.Context().Deadline()
@@ -63,6 +65,24 @@ func (w *watchdog) start(a *attempt, limit time.Duration) {
 		w.timer = a.call.clock.AfterFunc(limit, a.fireStall)
 	}
 }
+
+// spareQueueing returns the context for a's request. If the inner transport
+// makes requests queue for a connection, the default timeout leaves out that wait.
+func (w *watchdog) spareQueueing(a *attempt) context.Context {
+	if t, ok := a.call.next.(*http.Transport); !ok || t.MaxConnsPerHost <= 0 || w.limit == 0 || a.call.cfg.stallSet {
+		return a
+	}
+	return httptrace.WithClientTrace(a, &httptrace.ClientTrace{
+		GetConn: func(string) { w.pause() },
+		GotConn: func(httptrace.GotConnInfo) { w.progress() },
+	})
+}
+
+// pause stops the timer while the round trip waits on something other than the network.
+func (w *watchdog) pause() { _ = w.set(false, false) }
+
+// progress starts the round trip's timer afresh.
+func (w *watchdog) progress() { _ = w.set(true, false) }
 
 // stop ends the watch on the round trip, and returns the stall if there was one.
 func (w *watchdog) stop() error { return w.set(false, true) }

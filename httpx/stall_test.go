@@ -7,7 +7,9 @@ import (
 	"net/http"
 	"os"
 	"strings"
+	"sync"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/retrykit/retrykit/clock"
@@ -46,6 +48,7 @@ func TestTimeLimits(t *testing.T) {
 		"always silent":               {server: script{tu.Hang}, requests: 4, ends: 43 * sec, says: "WithStallTimeout"},
 		"slow, under a deadline":      {deadline: 10 * time.Minute, server: script{tu.Late(15*sec, tu.OK)}, requests: 2, ends: 26 * sec},
 		"slow, under a time budget":   {opt: limit(retry.WithMaxElapsed(time.Hour)), server: script{tu.Late(15*sec, tu.OK)}, requests: 2, ends: 26 * sec},
+		"slow, on the last attempt":   {deadline: time.Hour, server: script{tu.Unavailable, tu.Unavailable, tu.Unavailable, tu.Late(15*sec, tu.OK)}, requests: 4, ends: 18 * sec},
 		"a slow POST is left alone":   {method: "POST", server: script{tu.Late(time.Minute, tu.OK)}, requests: 1, ends: time.Minute},
 		"so is a body that is gone":   {method: "PUT", body: oneShot(100<<10, 0), server: script{tu.Late(time.Minute, tu.OK)}, requests: 1, ends: time.Minute},
 		"explicit, on a POST":         {method: "POST", opt: httpx.WithStallTimeout(sec), server: script{tu.Hang}, requests: 1, ends: sec, says: "may or may not"},
@@ -105,6 +108,19 @@ func TestAnUploadThatHidesInBuffersIsGivenTime(t *testing.T) {
 	})
 }
 
+func TestQueueingForAConnectionIsNoStall(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s := tu.Piped(t, tu.HTTP1, tu.Late(sec, tu.OK))
+		s.Transport.MaxConnsPerHost = 1
+		c := client(s.Transport)
+		var calls sync.WaitGroup
+		for range 30 {
+			calls.Go(func() { want(t, c, get(t, s.URL), answer{200, 1, "ok"}) })
+		}
+		calls.Wait()
+	})
+}
+
 func TestADeadConnectionIsLeft(t *testing.T) {
 	tu.InBubbles(t, func(t *testing.T, p tu.Protocol) {
 		var s *tu.Server
@@ -129,13 +145,18 @@ func TestNoTimeoutCutsAReturnedBody(t *testing.T) {
 				"xx":  tu.Drip(200, 2, time.Minute),
 			} {
 				s := tu.Piped(t, p, handler)
-				resp, err := client(s.Transport, opt).Get(s.URL)
+				var inner context.Context
+				resp, err := client(tu.RoundTripFunc(func(req *http.Request) (*http.Response, error) {
+					inner = req.Context()
+					return s.Transport.RoundTrip(req.Clone(inner))
+				}), opt).Get(s.URL)
 				tu.Is(t, err, nil)
 				time.Sleep(30 * sec)
 				got, err := io.ReadAll(resp.Body)
 				tu.Is(t, err, nil)
 				tu.Equal(t, "whole, from one request", string(got) == text && s.Count() == 1, true)
-				tu.Is(t, resp.Request.Context().Err(), context.Canceled) // nothing is left registered with the caller's
+				tu.Is(t, inner.Err(), context.Canceled) // nothing is left registered with the caller's
+				tu.Is(t, resp.Request.Context().Err(), nil)
 				resp.Body.Close()
 			}
 		}

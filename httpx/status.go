@@ -9,7 +9,7 @@ import (
 	"github.com/retrykit/retrykit/policy"
 )
 
-// A StatusError is a response whose status is not 2xx. [JSON] returns one with
+// A StatusError is a response that is not a success. [JSON] returns one with
 // every field set. Observers, policies and retry.WithRetryIf see one that has
 // only the StatusCode, since headers and bodies may hold secrets.
 type StatusError struct {

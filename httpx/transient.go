@@ -53,8 +53,7 @@ func transient(err error) bool {
 	}
 	permanent := is[*tls.CertificateVerificationError](err) || is[tls.RecordHeaderError](err) ||
 		is[x509.UnknownAuthorityError](err) || is[x509.HostnameError](err) || is[x509.CertificateInvalidError](err) ||
-		is[*net.AddrError](err) || mentions(err, permanentTexts) ||
-		errors.Is(err, ErrTooLarge) || errors.Is(err, ErrChanged)
+		is[*net.AddrError](err) || mentions(err, permanentTexts)
 	return !permanent
 }
 

@@ -41,7 +41,7 @@ func (a *attempt) openBody() (body io.ReadCloser, err error) {
 		return body, nil
 	}
 	a.upload = &upload{attempt: a}
-	a.upload.first = uploadReader{upload: a.upload, body: body}
+	a.upload.first = uploadReader{upload: a.upload, body: body, untouched: true}
 	a.upload.reader.Store(&a.upload.first)
 	return &a.upload.first, nil
 }
@@ -75,7 +75,11 @@ type upload struct {
 func (u *upload) reopen() (io.ReadCloser, error) { return &uploadReader{upload: u}, nil }
 
 // abort unblocks a Read of the body.
-func (u *upload) abort() { _ = u.reader.Load().Close() }
+func (u *upload) abort() {
+	r := u.reader.Load()
+	r.settle()
+	_ = r.Close()
+}
 
 // failed reports whether there is an upload and its body could not be read.
 func (u *upload) failed() bool { return u != nil && u.broken.Load() }
@@ -86,6 +90,10 @@ type uploadReader struct {
 	mu     sync.Mutex
 	body   io.ReadCloser // nil until it is opened
 	closed bool
+
+	// HTTP/2 closes a body that it had no room to send, and then sends it on
+	// another connection. So until it is read or settled, Close is put off.
+	untouched, closeDue bool
 }
 
 func (r *uploadReader) Read(p []byte) (n int, err error) {
@@ -94,13 +102,13 @@ func (r *uploadReader) Read(p []byte) (n int, err error) {
 	if stall.limit > 0 {
 		p = p[:min(len(p), uploadChunk)]
 	}
-	_ = stall.set(false, false) // waiting on the caller's reader is no stall
+	stall.pause() // waiting on the caller's reader is no stall
 	body, err := r.open()
 	if err == nil {
 		n, err = body.Read(p)
 	}
 	stall.uploaded.Add(int64(n))
-	_ = stall.set(true, false)
+	stall.progress()
 	if err != nil && err != io.EOF {
 		r.mu.Lock()
 		defer r.mu.Unlock()
@@ -112,6 +120,7 @@ func (r *uploadReader) Read(p []byte) (n int, err error) {
 func (r *uploadReader) open() (io.Reader, error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
+	r.untouched = false
 	if r.body == nil && r.closed {
 		return nil, http.ErrBodyReadAfterClose
 	}
@@ -126,8 +135,23 @@ func (r *uploadReader) open() (io.Reader, error) {
 	return r.body, nil
 }
 
+// settle carries out a Close that was put off, and lets no other be.
+func (r *uploadReader) settle() {
+	r.mu.Lock()
+	due := r.closeDue
+	r.untouched = false
+	r.mu.Unlock()
+	if due {
+		_ = r.Close()
+	}
+}
+
 func (r *uploadReader) Close() error {
 	r.mu.Lock()
+	if r.closeDue = r.untouched; r.closeDue {
+		r.mu.Unlock()
+		return nil
+	}
 	body, closed := r.body, r.closed
 	r.closed = true
 	r.mu.Unlock()

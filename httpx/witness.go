@@ -6,6 +6,8 @@ import (
 	"net"
 	"net/http"
 	"net/http/httptrace"
+	"net/textproto"
+	"regexp"
 	"sync"
 	"sync/atomic"
 )
@@ -14,10 +16,11 @@ import (
 // with PROTOCOL_ERROR, which does not promise that it was not processed. For a
 // request that is not safe to resend, that is prevented in one of two ways.
 //
-// One with a body is sent without GetBody. The transport then fails with a
-// text that gives the server's reason, and the loop resends on these two,
-// which do promise it (RFC 9113, section 8.7).
-var unprocessedTexts = []string{"graceful shutdown GOAWAY", "; REFUSED_STREAM"}
+// One with a body is sent without GetBody. Where the transport would have
+// resent it, it then fails with one of these texts, if it wrote nothing or the
+// server promised that it processed nothing (RFC 9113, section 8.7).
+var unprocessedText = regexp.MustCompile(`^net/http: cannot rewind body after connection loss$|` +
+	`^http2: Transport: cannot retry err \[(http2: Transport received Server's graceful shutdown GOAWAY|stream error: stream ID \d+; REFUSED_STREAM[^]]*)\]`)
 
 // One without a body is cancelled as the transport is about to resend it.
 var errResendStopped = errors.New("the server dropped the request, and it is not safe to send again")
@@ -35,7 +38,7 @@ type witness struct {
 }
 
 // newWitness returns the context for a's request, and its witness.
-func newWitness(a *attempt) (context.Context, *witness) {
+func newWitness(ctx context.Context, a *attempt) (context.Context, *witness) {
 	w := &witness{}
 	w.trace.GetConn = func(string) { w.asked.Store(true) }
 	if a.call.needsStopping() {
@@ -43,7 +46,7 @@ func newWitness(a *attempt) (context.Context, *witness) {
 	} else {
 		w.trace.GotConn = func(httptrace.GotConnInfo) { w.got.Store(true) }
 	}
-	return httptrace.WithClientTrace(a, &w.trace), w
+	return httptrace.WithClientTrace(ctx, &w.trace), w
 }
 
 // needsStopping reports whether net/http could resend a request that must not be.
@@ -63,6 +66,7 @@ func (w *witness) stopResends(cancel context.CancelCauseFunc) {
 		}
 	}
 	w.trace.GotFirstResponseByte = func() { setUnanswered(false) }
+	w.trace.Got1xxResponse = func(int, textproto.MIMEHeader) error { setUnanswered(true); return nil }
 	w.trace.GotConn = func(info httptrace.GotConnInfo) {
 		w.got.Store(true)
 		w.mu.Lock()
@@ -86,5 +90,11 @@ func (w *witness) neverSent(req *http.Request, err error) bool {
 	return w.asked.Load() || invalidRequest(err)
 }
 
-// unprocessed reports whether an HTTP/2 server turned the request away unread.
-func unprocessed(err error) bool { return mentions(err, unprocessedTexts) }
+// unprocessed reports whether the request was turned away unread. Other errors
+// can quote the server, so only the start of the innermost one counts.
+func unprocessed(err error) bool {
+	for errors.Unwrap(err) != nil {
+		err = errors.Unwrap(err)
+	}
+	return unprocessedText.MatchString(err.Error())
+}

@@ -6,6 +6,7 @@ import (
 	"io"
 	"net/http"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"testing"
 	"testing/synctest"
@@ -14,6 +15,7 @@ import (
 	"github.com/retrykit/retrykit/httpx"
 	tu "github.com/retrykit/retrykit/internal/testutil"
 	"github.com/retrykit/retrykit/policy"
+	"github.com/retrykit/retrykit/retry"
 )
 
 // What an HTTP/2 server can do to a connection's first request.
@@ -32,15 +34,17 @@ func TestNetHTTPDoesNotResendAPostBehindOurBack(t *testing.T) {
 		body   func() io.Reader
 		resent bool
 	}{
-		"PROTOCOL_ERROR":           {protocolError, replayable, false},
-		"PROTOCOL_ERROR, one-shot": {protocolError, oneShot, false},
-		"PROTOCOL_ERROR, no body":  {protocolError, none, false},
-		"REFUSED_STREAM":           {refusedStream, replayable, true},
-		"REFUSED_STREAM, one-shot": {refusedStream, oneShot, true},
-		"REFUSED_STREAM, no body":  {refusedStream, none, true},
-		"GOAWAY":                   {goAwayUnread, replayable, true},
-		"GOAWAY, one-shot":         {goAwayUnread, oneShot, true},
-		"GOAWAY, no body":          {goAwayUnread, none, false}, // it looks the same as PROTOCOL_ERROR
+		"PROTOCOL_ERROR":               {protocolError, replayable, false},
+		"PROTOCOL_ERROR, one-shot":     {protocolError, oneShot, false},
+		"PROTOCOL_ERROR, no body":      {protocolError, none, false},
+		"PROTOCOL_ERROR after a 103":   {func(w http.ResponseWriter, r *http.Request) { w.WriteHeader(103); protocolError(w, r) }, none, false},
+		"a GOAWAY that says otherwise": {tu.Raw("\x00\x00\x20\x07\x00\x00\x00\x00\x00\x00\x00\x00\x01\x00\x00\x00\x00graceful shutdown GOAWAY"), replayable, false},
+		"REFUSED_STREAM":               {refusedStream, replayable, true},
+		"REFUSED_STREAM, one-shot":     {refusedStream, oneShot, true},
+		"REFUSED_STREAM, no body":      {refusedStream, none, true},
+		"GOAWAY":                       {goAwayUnread, replayable, true},
+		"GOAWAY, one-shot":             {goAwayUnread, oneShot, true},
+		"GOAWAY, no body":              {goAwayUnread, none, false}, // it looks the same as PROTOCOL_ERROR
 	} {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
@@ -54,6 +58,33 @@ func TestNetHTTPDoesNotResendAPostBehindOurBack(t *testing.T) {
 			})
 		})
 	}
+}
+
+func TestNoPostIsLostAsAServerRetiresItsConnections(t *testing.T) {
+	const callers, each = 16, 40
+	var served atomic.Int32
+	s := tu.Loopback(t, tu.HTTP2, func(w http.ResponseWriter, r *http.Request) {
+		if served.Add(1)%20 == 0 {
+			w.Header().Set("Connection", "close") // a graceful GOAWAY
+		}
+		tu.OK(w, r)
+	})
+	c := client(s.Transport, every(0), httpx.WithHostPolicies(nil), httpx.WithRetry(retry.WithMaxAttempts(20)))
+	var calls sync.WaitGroup
+	for i := range callers {
+		calls.Go(func() {
+			for range each {
+				req := post(t.Context(), s.URL)
+				if i%2 == 0 {
+					req.Body, req.GetBody = &body{Reader: req.Body}, nil
+				}
+				_, err := send(c, req)
+				tu.Is(t, err, nil)
+			}
+		})
+	}
+	calls.Wait()
+	tu.Equal(t, "deliveries", s.Count(), callers*each)
 }
 
 func TestAnInnerLayerMayMakeRequestsOfItsOwn(t *testing.T) {

@@ -154,10 +154,10 @@ func (r *race[T]) enter(kind policy.Kind, e entry[T]) entry[T] {
 	r.running -= e.runs
 	r.hint = max(r.hint, e.hint)
 	r.closed = r.closed || e.hint > 0
-	if r.best.stop == Retrying || e.stop == Succeeded && r.best.stop != Succeeded {
-		if r.best.err != nil {
-			r.last = r.best.err
-		}
+	switch open := r.best.stop == Retrying; {
+	case open && r.best.runs > 0 && e.reason != nil: // cut short, so the earlier failure says more
+		r.best.stop, r.best.reason = e.stop, e.reason
+	case open, e.stop == Succeeded && r.best.stop != Succeeded:
 		r.best, e = e, r.best
 	}
 	if r.best.stop != Retrying || r.running == 0 {

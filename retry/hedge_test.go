@@ -50,7 +50,7 @@ func TestHedge(t *testing.T) {
 		"quick failures back off":    {steps: []step{fail}, starts: times{0, 10 * sec, 20 * sec, 30 * sec}, ends: 30 * sec, value: 4, err: retry.ErrExhausted},
 		"an empty budget":            {opt: retry.WithPolicy(empty), steps: []step{takes(9*sec, nil)}, starts: times{0}, ends: 9 * sec, value: 1},
 		"a refused first copy":       {opt: retry.WithPolicy(refuse(boom)), steps: []step{ok}, err: boom},
-		"a time budget cuts the lot": {opt: retry.Options(retry.WithMaxElapsed(5*sec), retry.WithMaxAttempts(2)), steps: []step{hang, fail}, starts: times{0, sec}, ends: 5 * sec, value: 1, err: boom},
+		"a time budget cuts the lot": {opt: retry.Options(retry.WithMaxElapsed(5*sec), retry.WithMaxAttempts(2)), steps: []step{hang, fail}, starts: times{0, sec}, ends: 5 * sec, value: 2, err: boom},
 		"a refused copy is asked for again": {
 			opt: retry.Options(retry.WithMaxAttempts(2), retry.WithPolicy(refuse(nil, boom, boom))), steps: []step{hang, ok}, starts: times{0, 3 * sec}, ends: 3 * sec, value: 2,
 		},

@@ -50,7 +50,7 @@ func (c *call) begin(ctx context.Context, opts []Option, r *result) error {
 	c.timed = timed || c.ownClock || c.elapsed > 0 || c.resetAfter > 0
 	c.startClock()
 	if c.adapter != nil {
-		r.err = c.adapter.Begin(bridge.Settings{Clock: c.clock, Bounded: c.limitsAttempts(), Once: c.limit() == 1})
+		r.err = c.adapter.Begin(bridge.Settings{Clock: c.clock, Bounded: c.limitsAttempts(), Limit: c.limit()})
 	}
 	return c.invalid
 }

@@ -25,7 +25,7 @@ type Adapter interface {
 type Settings struct {
 	Clock   clock.Clock
 	Bounded bool // a time limit ends every attempt
-	Once    bool // there will be no retry
+	Limit   int  // of attempts
 }
 
 // ErrStalled marks an attempt that the adapter's own timeout ended.
