@@ -22,7 +22,7 @@ func Example() {
 	client := httpx.NewClient() // in place of &http.Client{}
 	resp, err := client.Get(url)
 	if err != nil {
-		log.Fatal(err)
+		log.Panic(err)
 	}
 	defer resp.Body.Close()
 

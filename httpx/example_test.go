@@ -58,7 +58,7 @@ func ExampleNewTransport() {
 	)}
 	resp, err := client.Get(server.URL)
 	if err != nil {
-		log.Fatal(err)
+		log.Panic(err)
 	}
 	resp.Body.Close()
 	fmt.Println(resp.Status)
@@ -101,12 +101,12 @@ func ExampleSetFileBody() {
 	defer server.Close()
 	file, err := os.Open("example_test.go")
 	if err != nil {
-		log.Fatal(err)
+		log.Panic(err)
 	}
 
 	req, _ := http.NewRequest("PUT", server.URL, nil)
 	if err := httpx.SetFileBody(req, file); err != nil {
-		log.Fatal(err)
+		log.Panic(err)
 	}
 	defer file.Close()
 	show(httpx.NewClient(instant()).Do(req))
@@ -152,7 +152,7 @@ func ExampleWithHedge() {
 	client := httpx.NewClient(httpx.WithHedge(100 * time.Millisecond))
 	resp, err := client.Get(server.URL)
 	if err != nil {
-		log.Fatal(err)
+		log.Panic(err)
 	}
 	resp.Body.Close()
 	fmt.Println(resp.Status)
