@@ -108,7 +108,7 @@ func BenchmarkHedge(b *testing.B) {
 // A hundred polls, with no wait between them.
 func BenchmarkUntil(b *testing.B) {
 	ctx, polls := b.Context(), 0
-	poll := func(context.Context) (int, error) { polls++; return polls % 100, nil }
+	poll := func(ctx context.Context) (int, error) { polls++; return polls % 100, succeed(ctx) }
 	opts := retry.Options(retry.Forever(), retry.WithBackoff(backoff.Constant(0)))
 	serial(b, lib{"retrykit", func() error { _, err := retry.Until(ctx, poll, func(n int) bool { return n == 0 }, opts); return err }},
 		failsafeWith(ctx, poll, retries().WithMaxAttempts(-1).HandleIf(func(n int, _ error) bool { return n != 0 }).Build()))

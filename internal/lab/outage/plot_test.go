@@ -50,7 +50,7 @@ func draw(t *testing.T, file string, scenarios []Scenario, clients []Client) err
 	image := vgsvg.New(10*vg.Inch, 6*vg.Inch)
 	canvas := vgdraw.New(image)
 	canvas.SetColor(color.White)
-	canvas.Fill(canvas.Rectangle.Path())
+	canvas.Fill(canvas.Path())
 	const pad = 4 * vg.Millimeter
 	tiles := vgdraw.Tiles{Rows: 2, Cols: len(scenarios), PadX: 2 * pad, PadY: pad, PadTop: pad, PadBottom: pad, PadLeft: pad, PadRight: pad}
 	for row, canvases := range plot.Align(grid, tiles, canvas) {
