@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net"
 	"os"
+	"os/signal"
 	"path/filepath"
 	"runtime"
 	"strings"
@@ -91,6 +92,11 @@ func TestServerIsSignalledAndStopped(t *testing.T) {
 		t.Fatal(err)
 	}
 	defer l.Close()
+
+	// A shell cannot trap a signal that it inherits ignored, as under nohup or in
+	// a background job. One that we handle is inherited with its default action.
+	_, stop := signal.NotifyContext(t.Context(), syscall.SIGHUP, os.Interrupt)
+	defer stop()
 
 	c := shell(t, `trap "echo reloaded" HUP; trap "touch stopped; exit" INT; echo ready; while :; do sleep 0.02; done`)
 	t.Run("running", func(t *testing.T) {
