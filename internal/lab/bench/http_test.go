@@ -159,11 +159,11 @@ func BenchmarkHTTP(b *testing.B) {
 // go-retryablehttp's own client wraps an http.Client, where ours sits inside
 // one. Here that client's cost is in the baseline for both.
 func BenchmarkClient(b *testing.B) {
-	for name, timeout := range map[string]time.Duration{"Get": limit, "GetNoTimeout": 0} {
+	for _, timeout := range []time.Duration{limit, 0} {
 		m := newMemory("{}")
 		peer := retryable(m, timeout)
 		ours := httpx.NewTransport(m, httpx.WithStallTimeout(timeout))
-		b.Run(name, func(b *testing.B) {
+		b.Run(fmt.Sprint("Timeout", timeout), func(b *testing.B) {
 			exchange(b, m, []sender{
 				{"bare", (&http.Client{Transport: m}).Do}, {"retrykit", (&http.Client{Transport: ours}).Do},
 				{"retryablehttp", func(req *http.Request) (*http.Response, error) { return peer.Do(&retryablehttp.Request{Request: req}) }},
