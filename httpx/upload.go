@@ -37,11 +37,12 @@ func (a *attempt) openBody() (body io.ReadCloser, err error) {
 	}
 	// A small body in memory has no progress to show, and net/http sends it in
 	// one packet with the headers only if it can see its type.
-	if c.req.ContentLength > 0 && c.req.ContentLength <= uploadChunk && inMemory(body) {
+	instant := inMemory(body)
+	if instant && c.req.ContentLength > 0 && c.req.ContentLength <= uploadChunk {
 		return body, nil
 	}
 	a.upload = &upload{attempt: a}
-	a.upload.first = uploadReader{upload: a.upload, body: body, untouched: true}
+	a.upload.first = uploadReader{upload: a.upload, instant: instant, body: body, untouched: true}
 	a.upload.reader.Store(&a.upload.first)
 	return &a.upload.first, nil
 }
@@ -85,7 +86,8 @@ func (u *upload) abort() {
 func (u *upload) failed() bool { return u != nil && u.broken.Load() }
 
 type uploadReader struct {
-	upload *upload
+	upload  *upload
+	instant bool // the body is in memory, so a Read never waits
 
 	mu     sync.Mutex
 	body   io.ReadCloser // nil until it is opened
@@ -102,7 +104,9 @@ func (r *uploadReader) Read(p []byte) (n int, err error) {
 	if stall.limit > 0 {
 		p = p[:min(len(p), uploadChunk)]
 	}
-	stall.pause() // waiting on the caller's reader is no stall
+	if !r.instant {
+		stall.pause() // waiting on the caller's reader is no stall
+	}
 	body, err := r.open()
 	if err == nil {
 		n, err = body.Read(p)
