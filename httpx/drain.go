@@ -36,7 +36,7 @@ func (a *attempt) readAhead(n int) *earlyBody {
 
 func newEarlyBody(body io.ReadCloser) *earlyBody {
 	b := &earlyBody{began: time.Now()}
-	b.init(body)
+	b.init(body, max(drainBytes, maxErrorBody, peekBytes))
 	return b
 }
 

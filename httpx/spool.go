@@ -10,7 +10,8 @@ import (
 // its own, so that whoever waits for them can stop waiting. That goroutine
 // ends when it has read what was asked, or when the stream is closed.
 type spool struct {
-	src io.ReadCloser
+	src  io.ReadCloser
+	most int // the longest that buf will be asked to be
 
 	mu      sync.Mutex
 	changed sync.Cond
@@ -21,7 +22,7 @@ type spool struct {
 	filling bool
 }
 
-func (s *spool) init(src io.ReadCloser) { s.src, s.changed.L = src, &s.mu }
+func (s *spool) init(src io.ReadCloser, most int) { s.src, s.most, s.changed.L = src, most, &s.mu }
 
 // fill asks for buf to reach want bytes, and no more than limit. s.mu is held.
 func (s *spool) fill(want, limit int) {
@@ -41,7 +42,7 @@ func (s *spool) run() {
 	for s.short() {
 		held := len(s.buf)
 		if held == cap(s.buf) {
-			s.buf = slices.Grow(s.buf, min(max(7*held, minRead), s.limit-held))
+			s.buf = slices.Grow(s.buf, min(max(8*held, minRead), s.most-held))
 		}
 		free := s.buf[held:min(cap(s.buf), s.limit)] // no one else touches it
 		s.mu.Unlock()

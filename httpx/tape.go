@@ -35,7 +35,7 @@ func newTape(req *http.Request, maxHeld int) *tape {
 	if req.ContentLength > 0 {
 		t.buf = make([]byte, 0, min(req.ContentLength, int64(t.maxHeld))+1)
 	}
-	t.init(req.Body)
+	t.init(req.Body, t.maxHeld+1)
 	return t
 }
 
