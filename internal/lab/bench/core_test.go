@@ -143,9 +143,8 @@ func BenchmarkThreeFailures(b *testing.B) {
 	})...)
 }
 
-// The heap and stack held by each of 100,000 calls in backoff.
+// The heap and stack held by each of many calls in backoff.
 func BenchmarkWaiting(b *testing.B) {
-	const calls = 100_000
 	held := func() float64 {
 		var m runtime.MemStats
 		runtime.GC()
@@ -155,8 +154,8 @@ func BenchmarkWaiting(b *testing.B) {
 	// The runtime keeps the record of every goroutine that it ever made, and the
 	// first library should not pay for them.
 	var warm sync.WaitGroup
-	warm.Add(calls)
-	for range calls {
+	warm.Add(waitingCalls)
+	for range waitingCalls {
 		go func() { warm.Done(); warm.Wait() }()
 	}
 	warm.Wait()
@@ -168,9 +167,9 @@ func BenchmarkWaiting(b *testing.B) {
 				var failed, ended sync.WaitGroup
 				call := prebuilt(ctx, time.Minute, func(context.Context) error { failed.Done(); return errBoom })[i].call
 				total -= held()
-				failed.Add(calls)
-				ended.Add(calls)
-				for range calls {
+				failed.Add(waitingCalls)
+				ended.Add(waitingCalls)
+				for range waitingCalls {
 					go func() { _ = call(); ended.Done() }()
 				}
 				failed.Wait()
@@ -178,7 +177,7 @@ func BenchmarkWaiting(b *testing.B) {
 				cancel()
 				ended.Wait()
 			}
-			b.ReportMetric(total/float64(b.N*calls), "held/call")
+			b.ReportMetric(total/float64(b.N*waitingCalls), "held/call")
 		})
 	}
 }

@@ -14,6 +14,7 @@ import (
 	"fmt"
 	"log"
 	"maps"
+	"math"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -22,6 +23,9 @@ import (
 
 	"golang.org/x/perf/benchfmt"
 )
+
+// waitingCalls is how many calls make one operation of BenchmarkWaiting.
+const waitingCalls = 100_000
 
 func main() {
 	rounds := flag.Int("rounds", 10, "how many times to run each benchmark")
@@ -94,11 +98,11 @@ func parse(results []byte) (rows []*row) {
 		}
 		r := rows[i]
 		seconds, _ := result.Value("sec/op")
+		allocs, _ := result.Value("allocs/op")
 		cost := seconds * 1e9
 		if held, ok := result.Value("held/call"); ok {
-			r.unit, cost = "B", held
+			r.unit, cost, allocs = "B", held, allocs/waitingCalls
 		}
-		allocs, _ := result.Value("allocs/op")
 		r.cost[lib], r.allocs[lib] = append(r.cost[lib], cost), append(r.allocs[lib], allocs)
 	}
 	return rows
@@ -116,7 +120,11 @@ func (r *row) summary() string {
 		return ours + " | |"
 	}
 	best := slices.MinFunc(peers, func(a, b string) int { return cmp.Compare(median(r.cost[a]), median(r.cost[b])) })
-	return ours + fmt.Sprintf(" %s, %.1f %s | %.3f |", best, over(r.cost, best), r.unit, over(r.cost, "retrykit")/over(r.cost, best))
+	ratio := math.Inf(1) // if the peer's overhead is lost in the noise
+	if theirs := over(r.cost, best); theirs > 0 {
+		ratio = over(r.cost, "retrykit") / theirs
+	}
+	return ours + fmt.Sprintf(" %s, %.1f %s | %.3f |", best, over(r.cost, best), r.unit, ratio)
 }
 
 func median(samples []float64) float64 {
