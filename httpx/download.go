@@ -1,10 +1,12 @@
 package httpx
 
 import (
+	"bufio"
 	"context"
 	"io"
 	"net/http"
 	"sync"
+	"sync/atomic"
 )
 
 // A download is a GET body that continues by Range when it breaks or stalls.
@@ -25,13 +27,13 @@ type download struct {
 
 	mu     sync.Mutex // Close may come from another goroutine
 	piece  *attempt
-	closed bool
+	closed atomic.Bool
 	abort  context.CancelFunc // ends the resume in progress
 }
 
 // newDownload returns the body of a's response as a download, or nil if it
 // could not be resumed.
-func newDownload(a *attempt) *download {
+func newDownload(a *attempt) io.ReadCloser {
 	c := a.call
 	if c.limit == 1 || methodOf(c.req) != http.MethodGet || hasBody(c.req) {
 		return nil
@@ -40,7 +42,11 @@ func newDownload(a *attempt) *download {
 	if !ok {
 		return nil
 	}
-	return &download{origin: c, resource: res, audit: newAudit(a.resp.Header, start, res.total), next: start, pieceStart: start, pieceEnd: res.end, piece: a}
+	d := &download{origin: c, resource: res, audit: newAudit(a.resp.Header, start, res.total), next: start, pieceStart: start, pieceEnd: res.end, piece: a}
+	if res.end-start >= largeSize {
+		return largeDownload{d, bufio.NewReaderSize(d, largeRead)}
+	}
+	return d
 }
 
 func (d *download) Read(p []byte) (n int, err error) {
@@ -90,19 +96,34 @@ func (d *download) complete(piece *attempt) bool {
 func (d *download) adopt(piece *attempt, abort context.CancelFunc) bool {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	if !d.closed {
+	if !d.closed.Load() {
 		d.piece, d.abort = piece, abort
 	}
-	return !d.closed
+	return !d.closed.Load()
 }
 
 func (d *download) Close() error {
 	d.mu.Lock()
-	d.closed = true
+	d.closed.Store(true)
 	piece, abort := d.piece, d.abort
 	d.mu.Unlock()
 	if abort != nil {
 		abort()
 	}
 	return piece.Close()
+}
+
+const largeSize, largeRead = 1 << 20, 32 << 10
+
+// A largeDownload gathers small reads, each of which would set the stall timer.
+type largeDownload struct {
+	*download
+	buffer *bufio.Reader
+}
+
+func (d largeDownload) Read(p []byte) (int, error) {
+	if d.closed.Load() {
+		return 0, http.ErrBodyReadAfterClose
+	}
+	return d.buffer.Read(p)
 }

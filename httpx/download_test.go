@@ -172,6 +172,29 @@ func TestAReaderGetsTheOriginalOrAnError(t *testing.T) {
 	})
 }
 
+func TestALargeDownloadInSmallReads(t *testing.T) {
+	large := tu.Payload(2<<20, 1)
+	tu.InBubbles(t, func(t *testing.T, p tu.Protocol) {
+		s := tu.Piped(t, p, tu.CutAfter(700_001, file(large, `"large"`, time.Time{}), tu.Hang))
+		resp, err := client(s.Transport).Do(get(t, s.URL))
+		tu.Is(t, err, nil)
+		var got bytes.Buffer
+		_, err = io.CopyBuffer(struct{ io.Writer }{&got}, resp.Body, make([]byte, 999))
+		tu.Is(t, err, nil)
+		resp.Body.Close()
+		tu.Equal(t, "whole", bytes.Equal(got.Bytes(), large), true)
+		tu.Equal(t, "requests", s.Count(), 3)
+
+		resp, err = client(s.Transport).Do(get(t, s.URL))
+		tu.Is(t, err, nil)
+		_, err = resp.Body.Read(make([]byte, 1))
+		tu.Is(t, err, nil)
+		resp.Body.Close()
+		_, err = resp.Body.Read(make([]byte, 1))
+		tu.Is(t, err, http.ErrBodyReadAfterClose)
+	})
+}
+
 func TestAByteAConnectionDoesNotGoOnForEver(t *testing.T) {
 	tu.InBubbles(t, func(t *testing.T, p tu.Protocol) {
 		s := tu.Piped(t, p, cut(1, v1))

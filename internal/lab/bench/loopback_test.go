@@ -14,8 +14,11 @@ import (
 	"github.com/retrykit/retrykit/retry"
 )
 
+// io.Copy gives these 8 KiB at a time, and 32 KiB as it gives a file.
+var smallReads, largeReads io.Writer = io.Discard, struct{ io.Writer }{io.Discard}
+
 // loopback returns GETs of a real server, by plain net/http and by retrykit.
-func loopback(b *testing.B, p testutil.Protocol, handler http.HandlerFunc, opts ...httpx.Option) []lib {
+func loopback(b *testing.B, p testutil.Protocol, handler http.HandlerFunc, sink io.Writer, opts ...httpx.Option) []lib {
 	server := httptest.NewUnstartedServer(handler)
 	var protocols http.Protocols
 	protocols.SetHTTP1(p == testutil.HTTP1)
@@ -34,7 +37,7 @@ func loopback(b *testing.B, p testutil.Protocol, handler http.HandlerFunc, opts 
 				return err
 			}
 			defer resp.Body.Close()
-			_, err = io.Copy(io.Discard, resp.Body)
+			_, err = io.Copy(sink, resp.Body)
 			return err
 		}
 	}
@@ -49,10 +52,11 @@ func BenchmarkLoopback(b *testing.B) {
 	}
 	noWait := httpx.WithRetry(retry.WithBackoff(backoff.Constant(0)))
 	for _, p := range []testutil.Protocol{testutil.HTTP1, testutil.HTTP2} {
-		b.Run(string(p)+"Get", func(b *testing.B) { parallel(b, loopback(b, p, testutil.OK)...) })
-		b.Run(string(p)+"Download100MB", func(b *testing.B) { serial(b, loopback(b, p, file)...) })
+		b.Run(string(p)+"Get", func(b *testing.B) { parallel(b, loopback(b, p, testutil.OK, smallReads)...) })
+		b.Run(string(p)+"Download100MB", func(b *testing.B) { serial(b, loopback(b, p, file, largeReads)...) })
+		b.Run(string(p)+"Download100MBSmallReads", func(b *testing.B) { serial(b, loopback(b, p, file, smallReads)...) })
 		b.Run(string(p)+"Resumed100MB", func(b *testing.B) {
-			serial(b, loopback(b, p, testutil.CutAfter(10e6, file, testutil.Abort), noWait)[0])
+			serial(b, loopback(b, p, testutil.CutAfter(10e6, file, testutil.Abort), largeReads, noWait)[0])
 		})
 	}
 }
