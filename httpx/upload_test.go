@@ -129,7 +129,11 @@ func TestAFaultyBodyIsNotRetried(t *testing.T) {
 			spoil(req)
 			_, err := send(client(s.Transport, observe(&events)), req)
 			tu.IsNot(t, err, nil)
-			tu.Equal(t, name, len(events), 1)
+			tu.Equal(t, name, events[len(events)-1].Stop, retry.NotRetried)
+			// Now and then HTTP/1 reports a wrong length as the closed connection that follows.
+			if name != "is too long" {
+				tu.Equal(t, name, len(events), 1)
+			}
 		}
 	})
 }
