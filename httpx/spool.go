@@ -36,13 +36,13 @@ func (s *spool) fill(want, limit int) {
 func (s *spool) short() bool { return s.err == nil && len(s.buf) < s.want }
 
 func (s *spool) run() {
-	const minRead = 1 << 10
+	const minStep, maxStep = 1 << 10, 64 << 10 // beyond that, Grow's own steps are ample
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for s.short() {
 		held := len(s.buf)
 		if held == cap(s.buf) {
-			s.buf = slices.Grow(s.buf, min(max(8*held, minRead), s.most-held))
+			s.buf = slices.Grow(s.buf, min(max(8*held, minStep), maxStep, s.most-held))
 		}
 		free := s.buf[held:min(cap(s.buf), s.limit)] // no one else touches it
 		s.mu.Unlock()

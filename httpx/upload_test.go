@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"runtime"
 	"strings"
 	"testing"
 	"testing/iotest"
@@ -104,6 +105,21 @@ func TestALargeBodyRefusedEarlyIsResentWhole(t *testing.T) {
 		s.CheckBodies(t, data)
 		tu.Equal(t, "whole", s.Requests()[1].Whole, true)
 	})
+}
+
+func TestAHeldBodyTakesLittleMoreThanItsSize(t *testing.T) {
+	const size = 7 << 20
+	data, held := make([]byte, size), -tu.Heap()
+	next := tu.RoundTripFunc(func(req *http.Request) (*http.Response, error) {
+		defer req.Body.Close()
+		_, err := io.Copy(io.Discard, req.Body)
+		held += tu.Heap()
+		return &http.Response{StatusCode: 200}, err
+	})
+	req := request(t.Context(), "PUT", "http://a.test", io.MultiReader(bytes.NewReader(data)))
+	want(t, client(next, httpx.WithMaxHeldBody(1<<30)), req, answer{200, 1, ""})
+	tu.Between(t, "bytes held", held, size*9/10, size*3/2)
+	runtime.KeepAlive(data)
 }
 
 func TestABodyFollowsA307(t *testing.T) {
