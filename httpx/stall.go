@@ -48,6 +48,7 @@ func (c *call) patient() bool {
 type watchdog struct {
 	limit time.Duration // 0: off
 	timer clock.Timer
+	gulp  int // the most to read of a chunked body at a time
 
 	mu       sync.Mutex
 	armed    bool
@@ -122,10 +123,31 @@ func (a *attempt) fireStall() {
 	}
 }
 
+const minGulp, maxGulp = 256, 32 << 10
+
 // watchedBody reads an attempt's response body under its stall timeout.
 type watchedBody struct{ *attempt }
 
+// Read keeps the reads of a chunked body as short as its pace requires. HTTP/1
+// fills the buffer from a long chunk before it returns, which hides progress.
 func (b watchedBody) Read(p []byte) (int, error) {
+	w := &b.stall
+	if w.limit == 0 || len(b.resp.TransferEncoding) == 0 {
+		return b.read(p)
+	}
+	w.gulp = max(w.gulp, minGulp)
+	start := b.call.clock.Now()
+	n, err := b.read(p[:min(len(p), w.gulp)])
+	switch took := b.call.clock.Now().Sub(start); {
+	case took > w.limit/4:
+		w.gulp /= 2
+	case took < w.limit/8 && n == w.gulp:
+		w.gulp = min(2*n, maxGulp)
+	}
+	return n, err
+}
+
+func (b watchedBody) read(p []byte) (int, error) {
 	_ = b.stall.set(true, true)
 	n, err := b.body.Read(p)
 	if stalled := b.stall.set(false, true); stalled != nil {

@@ -3,9 +3,12 @@ package httpx_test
 import (
 	"bytes"
 	"context"
+	"fmt"
 	"io"
 	"net/http"
 	"os"
+	"slices"
+	"strconv"
 	"strings"
 	"sync"
 	"testing"
@@ -170,4 +173,38 @@ func TestTheStallTimeoutFollowsAFakeClock(t *testing.T) {
 		tu.Hang(w, r)
 	}, tu.OK)
 	want(t, client(s.Transport, every(0), httpx.WithRetry(retry.WithClock(c))), get(t, s.URL), answer{200, 2, "ok"})
+}
+
+// HTTP/1 reads a chunk until the buffer is full, however long that takes.
+func TestOneLongChunkOnASlowLinkIsNoStall(t *testing.T) {
+	text := strings.Repeat("x", 2<<20)
+	quoted := strconv.Quote(text)
+	for name, fetch := range map[string]func(*http.Client, *http.Request) (string, error){
+		"JSON": httpx.JSON[string],
+		"a download": func(c *http.Client, req *http.Request) (string, error) {
+			got, err := send(c, req)
+			return strings.Trim(got.Body, `"`), err
+		},
+	} {
+		for _, perSecond := range []int{500, 20_000} {
+			synctest.Test(t, func(t *testing.T) {
+				s := tu.Piped(t, tu.HTTP1, func(w http.ResponseWriter, _ *http.Request) {
+					conn, _, _ := http.NewResponseController(w).Hijack()
+					defer conn.Close()
+					reply := fmt.Appendf(nil, "HTTP/1.1 200 OK\r\nETag: \"1\"\r\nTransfer-Encoding: chunked\r\n\r\n%x\r\n%s\r\n0\r\n\r\n", len(quoted), quoted)
+					for part := range slices.Chunk(reply, perSecond) {
+						if _, err := conn.Write(part); err != nil {
+							return
+						}
+						time.Sleep(sec)
+					}
+				})
+				got, err := fetch(client(s.Transport), get(t, s.URL))
+				tu.Is(t, err, nil)
+				tu.Equal(t, name+" is whole", got == text, true)
+				tu.Equal(t, "requests", s.Count(), 1)
+				time.Sleep(sec) // the server's last
+			})
+		}
+	}
 }
