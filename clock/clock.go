@@ -1,6 +1,7 @@
 // Package clock is retrykit's source of time. Every wait, timeout and
 // timestamp in the library goes through a [Clock], so a test that passes a
-// [Fake] to retry.WithClock runs minutes of backoff in microseconds.
+// [Fake] to retry.WithClock runs minutes of backoff in microseconds. Only the
+// limits on draining or peeking at a response use real time.
 //
 // [Real] also works inside a testing/synctest bubble.
 package clock
