@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/failsafe-go/failsafe-go/failsafehttp"
+	"github.com/failsafe-go/failsafe-go/timeout"
 	"github.com/hashicorp/go-retryablehttp"
 
 	"github.com/retrykit/retrykit/httpx"
@@ -56,9 +57,9 @@ func (m *memory) consume(body io.ReadCloser) error {
 	}
 }
 
-func retryable(next http.RoundTripper, timeout time.Duration) *retryablehttp.Client {
+func retryable(next http.RoundTripper, within time.Duration) *retryablehttp.Client {
 	c := retryablehttp.NewClient()
-	c.HTTPClient, c.Logger = &http.Client{Transport: next, Timeout: timeout}, nil
+	c.HTTPClient, c.Logger = &http.Client{Transport: next, Timeout: within}, nil
 	return c
 }
 
@@ -70,17 +71,19 @@ type sender struct {
 
 // transports returns each library as a RoundTripper. With a timeout, retrykit
 // has its default of 10 s without progress, and the peers 10 s in all.
-func transports(m *memory, timeout bool, opts ...httpx.Option) []sender {
-	if timeout {
+func transports(m *memory, timed bool, opts ...httpx.Option) []sender {
+	retries := failsafehttp.NewRetryPolicyBuilder().Build()
+	if timed {
 		return []sender{
 			{"bare", m.RoundTrip}, {"retrykit", httpx.NewTransport(m, opts...).RoundTrip},
 			{"retryablehttp", (&retryablehttp.RoundTripper{Client: retryable(m, limit)}).RoundTrip},
+			{"failsafe", failsafehttp.NewRoundTripper(m, retries, timeout.New[*http.Response](limit)).RoundTrip},
 		}
 	}
 	return []sender{
 		{"bare", m.RoundTrip}, {"retrykit", httpx.NewTransport(m, append(opts, httpx.WithStallTimeout(0))...).RoundTrip},
 		{"retryablehttp", (&retryablehttp.RoundTripper{Client: retryable(m, 0)}).RoundTrip},
-		{"failsafe", failsafehttp.NewRoundTripper(m, failsafehttp.NewRetryPolicyBuilder().Build()).RoundTrip},
+		{"failsafe", failsafehttp.NewRoundTripper(m, retries).RoundTrip},
 	}
 }
 
@@ -114,9 +117,12 @@ func gets(ctx context.Context, n int) func() *http.Request {
 	return func() *http.Request { i++; return reqs[i%n] }
 }
 
+// payload is every upload's, so that no library gets memory that is quicker to read.
+var payload = bytes.Repeat([]byte("x"), 10e6)
+
 // uploads returns the same request again and again, with a fresh body.
 func uploads(ctx context.Context, method string, size int, oneShot bool, key string) func() *http.Request {
-	req := newRequest(ctx, method, "https://example.test/items", bytes.NewReader(make([]byte, size)))
+	req := newRequest(ctx, method, "https://example.test/items", bytes.NewReader(payload[:size]))
 	open := req.GetBody
 	if key != "" {
 		req.Header.Set("Idempotency-Key", key)
@@ -157,17 +163,34 @@ func BenchmarkHTTP(b *testing.B) {
 }
 
 // go-retryablehttp's own client wraps an http.Client, where ours sits inside
-// one. Here that client's cost is in the baseline for both.
+// one. Here that client's cost is in the baseline for both, and the peer is
+// given a body in its own way, which needs no copy.
 func BenchmarkClient(b *testing.B) {
-	for _, timeout := range []time.Duration{limit, 0} {
+	ctx := b.Context()
+	for _, row := range []struct {
+		name   string
+		within time.Duration
+		next   func() *http.Request
+	}{
+		{"Get", limit, gets(ctx, 1)},
+		{"GetNoTimeout", 0, gets(ctx, 1)},
+		{"Put1MiB", limit, uploads(ctx, "PUT", 1<<20, false, "")},
+	} {
 		m := newMemory("{}")
-		peer := retryable(m, timeout)
-		ours := httpx.NewTransport(m, httpx.WithStallTimeout(timeout))
-		b.Run(fmt.Sprint("Timeout", timeout), func(b *testing.B) {
+		peer, ours := retryable(m, row.within), httpx.NewTransport(m, httpx.WithStallTimeout(row.within))
+		native := func(req *http.Request) (*http.Response, error) {
+			own := &retryablehttp.Request{Request: req}
+			if req.Body != nil {
+				if err := own.SetBody(payload[:req.ContentLength]); err != nil {
+					return nil, err
+				}
+			}
+			return peer.Do(own)
+		}
+		b.Run(row.name, func(b *testing.B) {
 			exchange(b, m, []sender{
-				{"bare", (&http.Client{Transport: m}).Do}, {"retrykit", (&http.Client{Transport: ours}).Do},
-				{"retryablehttp", func(req *http.Request) (*http.Response, error) { return peer.Do(&retryablehttp.Request{Request: req}) }},
-			}, gets(b.Context(), 1))
+				{"bare", (&http.Client{Transport: m}).Do}, {"retrykit", (&http.Client{Transport: ours}).Do}, {"retryablehttp", native},
+			}, row.next)
 		})
 	}
 }
