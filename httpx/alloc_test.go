@@ -30,9 +30,9 @@ func TestAllocations(t *testing.T) {
 		req       *http.Request
 		most      float64
 	}{
-		"GET":             {httpx.NewTransport(next), get(t, "http://a.test"), 6},
+		"GET":             {httpx.NewTransport(next), get(t, "http://a.test"), 7},
 		"GET, no timeout": {httpx.NewTransport(next, httpx.WithStallTimeout(0)), get(t, "http://a.test"), 1},
-		"PUT of 1 MiB":    {httpx.NewTransport(next), request(t.Context(), "PUT", "http://a.test", upload), 14},
+		"PUT of 1 MiB":    {httpx.NewTransport(next), request(t.Context(), "PUT", "http://a.test", upload), 15},
 	} {
 		const runs = 100
 		var before, after runtime.MemStats

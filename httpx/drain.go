@@ -4,6 +4,9 @@ import (
 	"io"
 	"slices"
 	"time"
+
+	"github.com/retrykit/retrykit/clock"
+	"github.com/retrykit/retrykit/internal/alarm"
 )
 
 // A discarded body is read within these limits, so that its connection can be
@@ -67,17 +70,24 @@ func (b *earlyBody) await(d time.Duration) {
 	if !b.filling || d <= 0 {
 		return
 	}
-	expired := false
-	timer := time.AfterFunc(d, func() {
-		b.mu.Lock()
-		defer b.mu.Unlock()
-		expired = true
-		b.changed.Broadcast()
-	})
-	defer timer.Stop()
-	for b.filling && !expired {
+	w := &wait{body: b}
+	defer alarm.After(clock.Real(), d, w, (*wait).expire).Stop()
+	for b.filling && !w.expired {
 		b.changed.Wait()
 	}
+}
+
+// A wait is one call of await.
+type wait struct {
+	body    *earlyBody
+	expired bool
+}
+
+func (w *wait) expire() {
+	w.body.mu.Lock()
+	defer w.body.mu.Unlock()
+	w.expired = true
+	w.body.changed.Broadcast()
 }
 
 // interrupt ends the read-ahead with cancel, and gives its Read a moment to

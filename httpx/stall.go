@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/retrykit/retrykit/clock"
+	"github.com/retrykit/retrykit/internal/alarm"
 	"github.com/retrykit/retrykit/internal/bridge"
 )
 
@@ -47,7 +48,7 @@ func (c *call) patient() bool {
 // runs only during such a wait.
 type watchdog struct {
 	limit time.Duration // 0: off
-	timer clock.Timer
+	timer alarm.Timer[attempt]
 	gulp  int // the most to read of a chunked body at a time
 
 	mu       sync.Mutex
@@ -63,7 +64,7 @@ func (w *watchdog) start(a *attempt, limit time.Duration) {
 	if limit > 0 {
 		w.limit, w.armed = limit, true
 		w.spare.Store(a.call.patient())
-		w.timer = a.call.clock.AfterFunc(limit, a.fireStall)
+		w.timer = alarm.After(a.call.clock, limit, a, (*attempt).fireStall)
 	}
 }
 

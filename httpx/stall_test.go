@@ -208,3 +208,13 @@ func TestOneLongChunkOnASlowLinkIsNoStall(t *testing.T) {
 		}
 	}
 }
+
+func TestAStoppedTimerKeepsNoRequestAlive(t *testing.T) {
+	next := tu.RoundTripFunc(func(req *http.Request) (*http.Response, error) {
+		return &http.Response{StatusCode: 200}, req.Body.Close()
+	})
+	tu.CheckFreed(t, func(c clock.Clock, data []byte) {
+		req := request(t.Context(), "PUT", "http://a.test", bytes.NewReader(data))
+		want(t, client(next, httpx.WithRetry(retry.WithClock(c))), req, answer{200, 1, ""})
+	})
+}

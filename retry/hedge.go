@@ -7,7 +7,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/retrykit/retrykit/clock"
+	"github.com/retrykit/retrykit/internal/alarm"
 	"github.com/retrykit/retrykit/policy"
 )
 
@@ -63,7 +63,7 @@ type race[T any] struct {
 	extras sync.WaitGroup
 
 	mu      sync.Mutex
-	timer   clock.Timer
+	timer   alarm.Timer[race[T]]
 	armed   bool // timer is pending
 	closed  bool // no more copies may start
 	left    int  // attempts still allowed
@@ -169,7 +169,7 @@ func (r *race[T]) enter(kind policy.Kind, e entry[T]) entry[T] {
 // arm schedules the next copy, if there is room for one. r.mu is held.
 func (r *race[T]) arm(after time.Duration) {
 	if !r.armed && !r.closed && r.left > 0 && r.live < r.copies {
-		r.armed, r.timer = true, r.clock.AfterFunc(after, r.launch)
+		r.armed, r.timer = true, alarm.After(r.clock, after, r, (*race[T]).launch)
 	}
 }
 

@@ -172,3 +172,10 @@ func TestHedgeRejects(t *testing.T) {
 	_, err = retry.Hedge(t.Context(), sec, op, retry.WithRelease(func(string) {}))
 	testutil.Is(t, err, retry.ErrInvalidOption)
 }
+
+func TestHedgeKeepsNoResultAlive(t *testing.T) {
+	testutil.CheckFreed(t, func(c clock.Clock, data []byte) {
+		_, err := retry.Hedge(t.Context(), time.Hour, func(context.Context) ([]byte, error) { return data, nil }, retry.WithClock(c))
+		testutil.Equal(t, "succeeded", err == nil, true)
+	})
+}
