@@ -68,6 +68,7 @@ func Panic(f func()) (p any) {
 func Heap() int64 {
 	var m runtime.MemStats
 	runtime.GC()
+	runtime.GC() // a sync.Pool, such as HTTP/2's of buffers, takes two to empty
 	runtime.ReadMemStats(&m)
 	return int64(m.HeapAlloc)
 }

@@ -102,11 +102,22 @@ func serve(t T, p Protocol, listener net.Listener, dial dialFunc, script []http.
 	t.Cleanup(func() {
 		_ = server.Close()
 		s.Transport.CloseIdleConnections()
+		s.forget()
 		if _, piped := listener.(*pipeListener); piped {
 			time.Sleep(time.Minute) // of the bubble's time: net/http lingers on some connections
 		}
 	})
 	return s
+}
+
+// forget drops the recorded bodies. A connection that lingers would keep them
+// into a later test's measure of the heap.
+func (s *Server) forget() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, r := range s.requests {
+		r.Body = nil
+	}
 }
 
 type connKey struct{}
