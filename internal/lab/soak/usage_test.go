@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"os"
 	"runtime"
+
+	"github.com/retrykit/retrykit/internal/testutil"
 )
 
 // heapSlack covers what the runtime keeps after a burst, such as the records
@@ -14,16 +16,13 @@ const heapSlack = 2 << 20
 type usage struct {
 	goroutines  int
 	descriptors int // 0 on a system that does not list them
-	heap        uint64
+	heap        int64
 }
 
 func measure() usage {
-	runtime.GC()
-	runtime.GC() // a sync.Pool takes two to empty
-	var mem runtime.MemStats
-	runtime.ReadMemStats(&mem)
+	heap := testutil.Heap()
 	descriptors, _ := os.ReadDir("/dev/fd")
-	return usage{goroutines: runtime.NumGoroutine(), descriptors: len(descriptors), heap: mem.HeapAlloc}
+	return usage{goroutines: runtime.NumGoroutine(), descriptors: len(descriptors), heap: heap}
 }
 
 func (u usage) within(start usage) bool {
