@@ -112,6 +112,9 @@ func (c *call) Begin(s bridge.Settings) error {
 	return nil
 }
 
+// Path implements bridge.Adapter.
+func (c *call) Path() string { return c.req.URL.Path }
+
 // Waiting implements bridge.Adapter. It reads the failed response during the
 // wait, which frees its connection and keeps it whole.
 func (c *call) Waiting(err error) {

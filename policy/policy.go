@@ -44,6 +44,16 @@ type Revoker interface {
 	Revoked(t Ticket) bool
 }
 
+// A Forecaster is a [Policy] that can tell that it will refuse a retry, so that
+// the call ends at once and does not first sit out its backoff.
+type Forecaster interface {
+	Policy
+
+	// Forecast returns the error with which Admit is bound to end the call if a
+	// arrives after the given wait, or nil if it may not.
+	Forecast(a Attempt, wait time.Duration) error
+}
+
 // A Ticket is a policy's note to itself: what Admit returns comes back in
 // Report. A policy with nothing to remember returns 0.
 type Ticket int64
@@ -54,7 +64,24 @@ var ErrSkip = errors.New("attempt skipped")
 
 // An Attempt is a run of the operation that asks to start.
 type Attempt struct {
-	Kind  Kind
+	Kind Kind
+
+	// Flexible says that the wait before this attempt was the default backoff,
+	// which a policy may lengthen. It is false if the caller set a backoff, if
+	// the server gave a hint, and if the attempt has no wait before it.
+	Flexible bool
+
+	// Number counts from 1 the attempts that the call has spent of its limit,
+	// this one and skipped ones included. It restarts when that count does.
+	Number int
+
+	Name string // from retry.WithName
+	Path string // the path of an HTTP request or the method of an RPC, if the call has one
+
+	// Previous is how long the last attempt took. It is set if the call has a
+	// deadline or a time limit, and may otherwise be 0.
+	Previous time.Duration
+
 	Clock clock.Clock    // the call's clock; never nil
 	Rand  func() float64 // the call's randomness, in [0, 1); never nil
 }
@@ -71,7 +98,13 @@ const (
 
 // A Result is how an admitted attempt ended.
 type Result struct {
-	Outcome    Outcome
+	Outcome Outcome
+
+	// Partial marks a [Success] that says little of the server's health: a
+	// redirect, or a few more bytes of a download that keeps breaking.
+	Partial bool
+
+	Took       time.Duration // how long the operation ran, not counting waits in policies
 	Err        error         // the operation's error, if any
 	RetryAfter time.Duration // the server's hint, or 0
 }

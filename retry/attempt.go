@@ -62,7 +62,7 @@ func (c *call) admit(ctx, bounded context.Context, kind policy.Kind, op func(con
 }
 
 func (c *call) attempt(kind policy.Kind) policy.Attempt {
-	return policy.Attempt{Kind: kind, Clock: c.clock, Rand: c.rand}
+	return policy.Attempt{Kind: kind, Flexible: kind == policy.Retry && c.flexible, Number: c.spent + 1, Name: c.name, Path: c.path, Previous: c.took, Clock: c.clock, Rand: c.rand}
 }
 
 // report tells the policies that gave tickets how the attempt ended. It goes
@@ -80,7 +80,7 @@ func (c *call) report(ctx context.Context, kind policy.Kind, tickets []policy.Ti
 			i -= n
 		}
 		if p := &c.policies[i]; (p.revoker != nil) == revokers {
-			p.Report(ctx, c.attempt(kind), tickets[i], policy.Result{Outcome: r.outcome, Err: r.err, RetryAfter: r.hint})
+			p.Report(ctx, c.attempt(kind), tickets[i], policy.Result{Outcome: r.outcome, Took: r.took, Err: r.err, RetryAfter: r.hint})
 		}
 	}
 }
@@ -98,9 +98,9 @@ func (c *call) invoke(ctx, bounded context.Context, op func(context.Context) err
 	}
 	r.outcome = policy.Abandoned // stands if op panics
 	var err error
-	if c.timed {
+	if c.timed || len(c.policies) > 0 {
 		start := c.clock.Now()
-		if err = op(attempt); err != nil || c.polling {
+		if err = op(attempt); err != nil || c.polling || len(c.policies) > 0 {
 			r.took = c.clock.Now().Sub(start)
 		}
 	} else {

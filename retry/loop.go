@@ -12,10 +12,12 @@ import (
 // A call is the state of one Run, Do, Until or Hedge.
 type call struct {
 	settings
-	ctx     context.Context
-	timed   bool   // attempts are timed, for a deadline or WithResetAfter
-	halt    func() // Hedge: hears, before the policies do, that no copy should follow
-	polling bool   // a success may not end the call
+	ctx      context.Context
+	timed    bool   // attempts are timed, for a deadline or WithResetAfter
+	halt     func() // Hedge: hears, before the policies do, that no copy should follow
+	path     string
+	flexible bool
+	polling  bool // a success may not end the call
 
 	runs    int           // of the operation
 	retries int           // announced so far
@@ -50,6 +52,7 @@ func (c *call) begin(ctx context.Context, opts []Option, r *result) error {
 	c.timed = timed || c.ownClock || c.elapsed > 0 || c.resetAfter > 0
 	c.startClock()
 	if c.adapter != nil {
+		c.path = c.adapter.Path()
 		r.err = c.adapter.Begin(bridge.Settings{Clock: c.clock, Bounded: c.limitsAttempts(), Limit: c.limit()})
 	}
 	return c.invalid
@@ -77,6 +80,7 @@ func (c *call) loop(r *result, round func(policy.Kind)) error {
 			r.giveUp(c.ctx, reason)
 			break
 		}
+		c.flexible = !c.ownBackoff && r.hint == 0
 		if r.err != nil {
 			c.announce(r, delay)
 		}

@@ -37,6 +37,7 @@ type settings struct {
 	resetAfter time.Duration
 	maxHint    time.Duration
 	backoff    backoff.Strategy
+	ownBackoff bool
 	retryIf    func(error) bool
 	policies   []listedPolicy
 	clock      clock.Clock
@@ -118,7 +119,7 @@ func (s *settings) apply(opts []Option) {
 		case tagMaxHint:
 			s.maxHint = time.Duration(num)
 		case tagBackoff:
-			s.backoff = ref.(backoff.Strategy)
+			s.backoff, s.ownBackoff = ref.(backoff.Strategy), true
 		case tagRetryIf:
 			s.retryIf = ref.(func(error) bool)
 		case tagPolicies:

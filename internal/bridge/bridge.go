@@ -14,6 +14,9 @@ type Adapter interface {
 	// failure that stands in for the call's first attempt.
 	Begin(Settings) error
 
+	// Path returns the path of the request.
+	Path() string
+
 	// Waiting says that a backoff follows the given failure.
 	Waiting(failure error)
 
