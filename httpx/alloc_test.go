@@ -10,12 +10,13 @@ import (
 	"testing"
 
 	"github.com/retrykit/retrykit/httpx"
+	ht "github.com/retrykit/retrykit/httpx/httpxtest"
 	tu "github.com/retrykit/retrykit/internal/testutil"
 )
 
 func TestAllocations(t *testing.T) {
 	reply, resp := &body{Reader: bytes.NewReader(nil)}, &http.Response{}
-	next := tu.RoundTripFunc(func(req *http.Request) (*http.Response, error) {
+	next := ht.RoundTripFunc(func(req *http.Request) (*http.Response, error) {
 		if req.Body != nil {
 			_, _ = io.Copy(io.Discard, req.Body)
 			req.Body.Close()

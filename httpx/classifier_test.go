@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/retrykit/retrykit/httpx"
+	ht "github.com/retrykit/retrykit/httpx/httpxtest"
 	tu "github.com/retrykit/retrykit/internal/testutil"
 	"github.com/retrykit/retrykit/policy"
 	"github.com/retrykit/retrykit/retry"
@@ -45,7 +46,7 @@ func TestVerdicts(t *testing.T) {
 }
 
 func TestPeek(t *testing.T) {
-	tu.InBubbles(t, func(t *testing.T, p tu.Protocol) {
+	ht.InBubbles(t, func(t *testing.T, p ht.Protocol) {
 		var peeked []int
 		busy := httpx.WithClassifier(func(e httpx.Exchange) httpx.Verdict {
 			peeked = append(peeked, len(e.Peek()))
@@ -55,7 +56,7 @@ func TestPeek(t *testing.T) {
 			return httpx.Verdict{}
 		})
 		large := string(tu.Payload(1<<20, 1))
-		s := tu.Piped(t, p, tu.Reply(200, "busy"), tu.Reply(503, ""), tu.Raw("junk"), tu.Reply(200, large), tu.Drip(200, 3, time.Minute))
+		s := ht.Piped(t, p, ht.Reply(200, "busy"), ht.Reply(503, ""), ht.Raw("junk"), ht.Reply(200, large), ht.Drip(200, 3, time.Minute))
 		want(t, client(s.Transport, busy), get(t, s.URL), answer{200, 4, large})
 		want(t, client(s.Transport, busy), get(t, s.URL), answer{200, 1, "xxx"})
 		tu.Equal(t, "bytes peeked", peeked, []int{4, 0, 0, 4 << 10, 1})
@@ -64,7 +65,7 @@ func TestPeek(t *testing.T) {
 
 func TestAPanickingClassifierLeavesNoBodyOpen(t *testing.T) {
 	b := &body{Reader: strings.NewReader("text")}
-	c := client(tu.RoundTripFunc(func(*http.Request) (*http.Response, error) { return &http.Response{StatusCode: 200, Body: b}, nil }),
+	c := client(ht.RoundTripFunc(func(*http.Request) (*http.Response, error) { return &http.Response{StatusCode: 200, Body: b}, nil }),
 		httpx.WithClassifier(func(httpx.Exchange) httpx.Verdict { panic("oops") }))
 	tu.Equal(t, "panic", tu.Panic(func() { _, _ = send(c, get(t, "http://a.test")) }), any("oops"))
 	tu.Equal(t, "closes", b.closes.Load(), 1)
@@ -88,7 +89,7 @@ func TestWhatPoliciesHear(t *testing.T) {
 	} {
 		var got heard
 		spy := policy.Funcs{After: func(_ context.Context, _ policy.Attempt, r policy.Result) { got = heard{r.Outcome, r.RetryAfter} }}
-		next := tu.RoundTripFunc(func(*http.Request) (*http.Response, error) {
+		next := ht.RoundTripFunc(func(*http.Request) (*http.Response, error) {
 			return &http.Response{StatusCode: tt.status, Header: http.Header{"Retry-After": {"3600"}}}, nil
 		})
 		want(t, client(next, httpx.WithRetry(retry.WithPolicy(spy))), request(t.Context(), tt.method, "http://a.test", strings.NewReader("")), answer{tt.status, 1, ""})

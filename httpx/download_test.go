@@ -15,6 +15,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/retrykit/retrykit/httpx"
+	ht "github.com/retrykit/retrykit/httpx/httpxtest"
 	tu "github.com/retrykit/retrykit/internal/testutil"
 	"github.com/retrykit/retrykit/policy"
 	"github.com/retrykit/retrykit/retry"
@@ -34,7 +35,7 @@ func file(data []byte, etag string, modified time.Time) http.HandlerFunc {
 
 var v1, v2 = file(original, `"1"`, time.Time{}), file(other, `"2"`, time.Time{})
 
-func cut(n int, h http.HandlerFunc) http.HandlerFunc { return tu.CutAfter(n, h, tu.Abort) }
+func cut(n int, h http.HandlerFunc) http.HandlerFunc { return ht.CutAfter(n, h, ht.Abort) }
 
 // asking runs h as if the request had the given header; an empty value removes it.
 func asking(name, value string, h http.HandlerFunc) http.HandlerFunc {
@@ -57,13 +58,13 @@ func shifted(off, n int, h http.HandlerFunc) http.HandlerFunc {
 func TestResume(t *testing.T) {
 	old, fresh := time.Date(1999, 1, 1, 0, 0, 0, 0, time.UTC), time.Date(2000, 1, 1, 0, 0, 0, 0, time.UTC)
 	chunked := func(headers ...string) http.HandlerFunc {
-		return tu.Reply(200, string(original), append(headers, "ETag", `"1"`)...)
+		return ht.Reply(200, string(original), append(headers, "ETag", `"1"`)...)
 	}
 	unfinished := func(w http.ResponseWriter, r *http.Request) {
-		cut(len(original), tu.Reply(200, string(original)+"!", "ETag", `"1"`))(w, r)
+		cut(len(original), ht.Reply(200, string(original)+"!", "ETag", `"1"`))(w, r)
 	}
 	part := func(span string, headers ...string) http.HandlerFunc {
-		return tu.Reply(206, string(original[5000:]), append([]string{"ETag", `"1"`, "Content-Range", span}, headers...)...)
+		return ht.Reply(206, string(original[5000:]), append([]string{"ETag", `"1"`, "Content-Range", span}, headers...)...)
 	}
 	const nginx = `"386d4380-4e20"` // the size, and the second in which a bubble starts
 	first := cut(5000, v1)
@@ -75,8 +76,8 @@ func TestResume(t *testing.T) {
 		requests int
 	}{
 		"progress resets the count":      {server: script{cut(2000, v1)}, want: original, requests: 10},
-		"a stall":                        {server: script{tu.CutAfter(5000, v1, tu.Hang)}, want: original, requests: 4},
-		"failures between pieces":        {server: script{first, tu.Unavailable, cut(0, v1), v1}, want: original, requests: 4},
+		"a stall":                        {server: script{ht.CutAfter(5000, v1, ht.Hang)}, want: original, requests: 4},
+		"failures between pieces":        {server: script{first, ht.Unavailable, cut(0, v1), v1}, want: original, requests: 4},
 		"short 206s":                     {server: script{first, shifted(0, 5000, v1)}, want: original, requests: 4},
 		"Range is ignored":               {server: script{first, asking("Range", "", v1)}, want: original, requests: 2},
 		"the caller's range":             {span: "bytes=100-15099", server: script{first, asking("Range", "", cut(9000, v1)), v1}, want: original[100:15100], requests: 3},
@@ -98,18 +99,18 @@ func TestResume(t *testing.T) {
 		"a 206 from elsewhere":            {server: script{first, shifted(1, 1e6, v1)}, err: httpx.ErrChanged, requests: 2},
 		"a 206 past the end":              {server: script{first, part("bytes 5000-20000/20000")}, err: httpx.ErrChanged, requests: 2},
 		"a 206 in other units":            {server: script{first, part("items 5000-19999/20000")}, err: httpx.ErrChanged, requests: 2},
-		"a 416":                           {server: script{first, tu.Reply(416, "", "Content-Range", "bytes */5000")}, requests: 2},
-		"a redirect":                      {server: script{first, tu.Reply(302, "", "Location", "/login")}, requests: 2},
-		"the server stays down":           {server: script{first, tu.Unavailable}, err: retry.ErrExhausted, requests: 4},
-		"it keeps hanging up":             {server: script{first, tu.Reset}, err: retry.ErrExhausted, requests: 4},
+		"a 416":                           {server: script{first, ht.Reply(416, "", "Content-Range", "bytes */5000")}, requests: 2},
+		"a redirect":                      {server: script{first, ht.Reply(302, "", "Location", "/login")}, requests: 2},
+		"the server stays down":           {server: script{first, ht.Unavailable}, err: retry.ErrExhausted, requests: 4},
+		"it keeps hanging up":             {server: script{first, ht.Reset}, err: retry.ErrExhausted, requests: 4},
 		"a weak ETag":                     {server: script{cut(5000, file(original, `W/"1"`, old))}, requests: 1},
 		"a date too recent":               {server: script{cut(5000, file(original, "", fresh))}, requests: 1},
 		"Accept-Ranges says no":           {server: script{cut(5000, chunked("Accept-Ranges", "none"))}, requests: 1},
 		"there is no validator":           {server: script{cut(5000, file(original, "", time.Time{}))}, requests: 1},
 	} {
 		t.Run(name, func(t *testing.T) {
-			tu.InBubbles(t, func(t *testing.T, p tu.Protocol) {
-				s := tu.Piped(t, p, tt.server...)
+			ht.InBubbles(t, func(t *testing.T, p ht.Protocol) {
+				s := ht.Piped(t, p, tt.server...)
 				req := request(t.Context(), "GET", s.URL, nil, "If-None-Match", `"0"`)
 				if tt.span != "" {
 					req.Header.Set("Range", tt.span)
@@ -143,18 +144,18 @@ func TestAReaderGetsTheOriginalOrAnError(t *testing.T) {
 			default:
 				benign, h = false, map[string]http.HandlerFunc{
 					"ignored": asking("Range", "", v1), "elsewhere": shifted(rapid.IntRange(-9, 9).Draw(t, "off"), 1e6, v1),
-					"changed": v2, "spliced": asking("If-Range", "", v2), "503": tu.Unavailable,
+					"changed": v2, "spliced": asking("If-Range", "", v2), "503": ht.Unavailable,
 				}[kind]
 			}
-			return tu.CutAfter(rapid.IntRange(1, 12_000).Draw(t, "cut"), h, rapid.SampledFrom(script{tu.Abort, tu.Hang}).Draw(t, "then"))
+			return ht.CutAfter(rapid.IntRange(1, 12_000).Draw(t, "cut"), h, rapid.SampledFrom(script{ht.Abort, ht.Hang}).Draw(t, "then"))
 		})
 		handlers := append(script{cut(rapid.IntRange(0, 20_000).Draw(t, "first cut"), v1)}, rapid.SliceOfN(piece, 0, 8).Draw(t, "pieces")...)
 		from := tu.Optional(rapid.IntRange(1, 19_999)).Draw(t, "from")
 		to := rapid.IntRange(from+1, 20_000).Draw(t, "to")
-		protocol, size := rapid.SampledFrom([]tu.Protocol{tu.HTTP1, tu.HTTP2}).Draw(t, "protocol"), rapid.IntRange(50, 9000).Draw(t, "read size")
+		protocol, size := rapid.SampledFrom([]ht.Protocol{ht.HTTP1, ht.HTTP2}).Draw(t, "protocol"), rapid.IntRange(50, 9000).Draw(t, "read size")
 
 		rapid.SyncTest(t, func(t *rapid.T) {
-			s := tu.Piped(t, protocol, append(handlers, v1)...)
+			s := ht.Piped(t, protocol, append(handlers, v1)...)
 			req, want := request(context.Background(), "GET", s.URL, nil), original
 			if from > 0 {
 				want = original[from:to]
@@ -174,8 +175,8 @@ func TestAReaderGetsTheOriginalOrAnError(t *testing.T) {
 
 func TestALargeDownloadInSmallReads(t *testing.T) {
 	large := tu.Payload(2<<20, 1)
-	tu.InBubbles(t, func(t *testing.T, p tu.Protocol) {
-		s := tu.Piped(t, p, tu.CutAfter(700_001, file(large, `"large"`, time.Time{}), tu.Hang))
+	ht.InBubbles(t, func(t *testing.T, p ht.Protocol) {
+		s := ht.Piped(t, p, ht.CutAfter(700_001, file(large, `"large"`, time.Time{}), ht.Hang))
 		resp, err := client(s.Transport).Do(get(t, s.URL))
 		tu.Is(t, err, nil)
 		var got bytes.Buffer
@@ -196,8 +197,8 @@ func TestALargeDownloadInSmallReads(t *testing.T) {
 }
 
 func TestAByteAConnectionDoesNotGoOnForEver(t *testing.T) {
-	tu.InBubbles(t, func(t *testing.T, p tu.Protocol) {
-		s := tu.Piped(t, p, cut(1, v1))
+	ht.InBubbles(t, func(t *testing.T, p ht.Protocol) {
+		s := ht.Piped(t, p, cut(1, v1))
 		_, err := send(client(s.Transport), get(t, s.URL))
 		tu.Is(t, err, io.ErrUnexpectedEOF)
 		tu.Equal(t, "requests", s.Count(), 51)
@@ -205,10 +206,10 @@ func TestAByteAConnectionDoesNotGoOnForEver(t *testing.T) {
 }
 
 func TestResumesAreRetries(t *testing.T) {
-	tu.InBubbles(t, func(t *testing.T, p tu.Protocol) {
+	ht.InBubbles(t, func(t *testing.T, p ht.Protocol) {
 		var stats retry.Stats
 		var kinds []policy.Kind
-		s := tu.Piped(t, p, cut(5000, v1))
+		s := ht.Piped(t, p, cut(5000, v1))
 		_, err := send(client(s.Transport, httpx.WithRetry(retry.WithObserver(stats.Observe)), httpx.WithHostPolicies(func(string) []policy.Policy {
 			return []policy.Policy{policy.Funcs{Before: func(_ context.Context, a policy.Attempt) error {
 				if kinds = append(kinds, a.Kind); len(kinds) == 3 {
@@ -224,11 +225,11 @@ func TestResumesAreRetries(t *testing.T) {
 }
 
 func TestEndingADownloadEndsItsResume(t *testing.T) {
-	tu.InBubbles(t, func(t *testing.T, p tu.Protocol) {
+	ht.InBubbles(t, func(t *testing.T, p ht.Protocol) {
 		// At 5 s it is reading; at 15 s, backing off; at 25 s, waiting for headers.
 		for at, requests := range map[time.Duration]int{5 * sec: 1, 15 * sec: 1, 25 * sec: 2} {
 			for _, byClose := range []bool{true, false} {
-				s, start := tu.Piped(t, p, tu.CutAfter(5000, v1, tu.Hang), tu.Hang), time.Now()
+				s, start := ht.Piped(t, p, ht.CutAfter(5000, v1, ht.Hang), ht.Hang), time.Now()
 				ctx, cancel := context.WithCancel(t.Context())
 				resp, err := client(s.Transport, every(10*sec)).Do(request(ctx, "GET", s.URL, nil))
 				tu.Is(t, err, nil)
@@ -261,7 +262,7 @@ func TestAHugeDownloadInLittleMemory(t *testing.T) {
 	}
 	resource := pattern(tu.Payload(100_003, 1))
 	before, peak := tu.Heap(), make(chan int64, 100)
-	s := tu.Loopback(t, tu.HTTP1, cut(piece, func(w http.ResponseWriter, r *http.Request) {
+	s := ht.Loopback(t, ht.HTTP1, cut(piece, func(w http.ResponseWriter, r *http.Request) {
 		peak <- tu.Heap()
 		w.Header().Set("ETag", strconv.Quote("huge"))
 		http.ServeContent(w, r, "huge.bin", time.Time{}, io.NewSectionReader(resource, 0, size))

@@ -10,18 +10,19 @@ import (
 	"time"
 
 	"github.com/retrykit/retrykit/httpx"
+	ht "github.com/retrykit/retrykit/httpx/httpxtest"
 	tu "github.com/retrykit/retrykit/internal/testutil"
 )
 
 func TestDiscardedBodiesFreeTheirConnection(t *testing.T) {
-	tu.InBubbles(t, func(t *testing.T, p tu.Protocol) {
+	ht.InBubbles(t, func(t *testing.T, p ht.Protocol) {
 		kib := strings.Repeat("x", 1<<10)
 		var handlers script
 		for range 100 {
-			handlers = append(handlers, tu.Reply(503, kib), tu.Reply(503, kib), tu.Reply(200, kib))
+			handlers = append(handlers, ht.Reply(503, kib), ht.Reply(503, kib), ht.Reply(200, kib))
 		}
 		for _, wait := range []time.Duration{0, sec} {
-			s := tu.Piped(t, p, handlers...)
+			s := ht.Piped(t, p, handlers...)
 			for range 100 {
 				want(t, client(s.Transport, every(wait)), get(t, s.URL), answer{200, 3, kib})
 			}
@@ -37,12 +38,12 @@ func TestAnEndlessErrorBodyHoldsNothingUp(t *testing.T) {
 			_, err = w.Write(make([]byte, 4<<10))
 		}
 	}
-	tu.InBubbles(t, func(t *testing.T, p tu.Protocol) {
+	ht.InBubbles(t, func(t *testing.T, p ht.Protocol) {
 		for _, tt := range []struct {
 			handler  http.HandlerFunc
 			wait, at time.Duration
-		}{{tu.Drip(503, 1e6, 30*ms), sec, sec}, {tu.Drip(503, 1e6, 30*ms), 0, 50 * ms}, {flood, 0, 0}} {
-			s := tu.Piped(t, p, tt.handler, tu.OK)
+		}{{ht.Drip(503, 1e6, 30*ms), sec, sec}, {ht.Drip(503, 1e6, 30*ms), 0, 50 * ms}, {flood, 0, 0}} {
+			s := ht.Piped(t, p, tt.handler, ht.OK)
 			want(t, client(s.Transport, every(tt.wait)), get(t, s.URL), answer{200, 2, "ok"})
 			tu.Equal(t, "the retry's time", s.Requests()[1].At, tt.at)
 		}
@@ -68,7 +69,7 @@ func (b *wrapperBody) Close() error { b.overlapped.Store(b.reading.Load()); retu
 func TestADiscardedBodyIsNotClosedMidRead(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var slow wrapperBody
-		c := client(tu.RoundTripFunc(func(req *http.Request) (*http.Response, error) {
+		c := client(ht.RoundTripFunc(func(req *http.Request) (*http.Response, error) {
 			if httpx.Attempt(req) > 1 {
 				return mock(200)(req)
 			}

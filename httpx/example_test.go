@@ -15,7 +15,7 @@ import (
 	"time"
 
 	"github.com/retrykit/retrykit/httpx"
-	tu "github.com/retrykit/retrykit/internal/testutil"
+	ht "github.com/retrykit/retrykit/httpx/httpxtest"
 	"github.com/retrykit/retrykit/policy"
 	"github.com/retrykit/retrykit/retry"
 )
@@ -40,7 +40,7 @@ func show(resp *http.Response, err error) {
 }
 
 func ExampleNewClient() {
-	server := serve(tu.Unavailable, tu.OK)
+	server := serve(ht.Unavailable, ht.OK)
 	defer server.Close()
 
 	client := httpx.NewClient()
@@ -49,7 +49,7 @@ func ExampleNewClient() {
 }
 
 func ExampleNewTransport() {
-	server := serve(tu.Hang, tu.OK)
+	server := serve(ht.Hang, ht.OK)
 	defer server.Close()
 
 	client := &http.Client{Transport: httpx.NewTransport(http.DefaultTransport,
@@ -66,7 +66,7 @@ func ExampleNewTransport() {
 }
 
 func ExampleErrOutcomeUnknown() {
-	server := serve(tu.Abort)
+	server := serve(ht.Abort)
 	defer server.Close()
 
 	_, err := httpx.NewClient().Post(server.URL, "text/plain", strings.NewReader("one widget"))
@@ -77,7 +77,7 @@ func ExampleErrOutcomeUnknown() {
 }
 
 func ExampleWithIdempotencyKeys() {
-	server := serve(tu.Abort, tu.OK)
+	server := serve(ht.Abort, ht.OK)
 	defer server.Close()
 
 	client := httpx.NewClient(httpx.WithIdempotencyKeys(), instant())
@@ -86,7 +86,7 @@ func ExampleWithIdempotencyKeys() {
 }
 
 func ExampleOverride() {
-	server := serve(tu.Unavailable, tu.OK)
+	server := serve(ht.Unavailable, ht.OK)
 	defer server.Close()
 	ctx := context.Background()
 
@@ -97,7 +97,7 @@ func ExampleOverride() {
 }
 
 func ExampleSetFileBody() {
-	server := serve(tu.Unavailable, tu.OK)
+	server := serve(ht.Unavailable, ht.OK)
 	defer server.Close()
 	file, err := os.Open("example_test.go")
 	if err != nil {
@@ -114,7 +114,7 @@ func ExampleSetFileBody() {
 }
 
 func ExampleJSON() {
-	server := serve(tu.Unavailable, tu.Reply(200, `{"name": "widget"}`), tu.Reply(404, "no such item"))
+	server := serve(ht.Unavailable, ht.Reply(200, `{"name": "widget"}`), ht.Reply(404, "no such item"))
 	defer server.Close()
 	client := httpx.NewClient(instant())
 	type Item struct{ Name string }
@@ -135,10 +135,10 @@ func ExampleJSON() {
 
 // This server hangs up after every five bytes.
 func Example_resumedDownload() {
-	server := serve(tu.CutAfter(5, func(w http.ResponseWriter, r *http.Request) {
+	server := serve(ht.CutAfter(5, func(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("ETag", `"v1"`)
 		http.ServeContent(w, r, "", time.Time{}, strings.NewReader("the whole of the file"))
-	}, tu.Abort))
+	}, ht.Abort))
 	defer server.Close()
 
 	show(httpx.NewClient(instant()).Get(server.URL))
@@ -146,7 +146,7 @@ func Example_resumedDownload() {
 }
 
 func ExampleWithHedge() {
-	server := serve(tu.Hang, tu.OK)
+	server := serve(ht.Hang, ht.OK)
 	defer server.Close()
 
 	client := httpx.NewClient(httpx.WithHedge(100 * time.Millisecond))
@@ -160,7 +160,7 @@ func ExampleWithHedge() {
 }
 
 func ExampleWithClassifier() {
-	server := serve(tu.Reply(400, `{"code": "ThrottlingException"}`), tu.OK)
+	server := serve(ht.Reply(400, `{"code": "ThrottlingException"}`), ht.OK)
 	defer server.Close()
 
 	throttled := httpx.WithClassifier(func(e httpx.Exchange) httpx.Verdict {
@@ -174,7 +174,7 @@ func ExampleWithClassifier() {
 }
 
 func ExampleShouldRetryHeader() {
-	server := serve(tu.Reply(500, "it will not help", "Stripe-Should-Retry", "false"))
+	server := serve(ht.Reply(500, "it will not help", "Stripe-Should-Retry", "false"))
 	defer server.Close()
 
 	show(httpx.NewClient(httpx.WithClassifier(httpx.ShouldRetryHeader)).Get(server.URL))
@@ -183,7 +183,7 @@ func ExampleShouldRetryHeader() {
 
 func ExampleGitHubRateLimit() {
 	reset := fmt.Sprint(time.Now().Add(30 * time.Second).Unix())
-	server := serve(tu.Reply(403, "", "X-RateLimit-Remaining", "0", "X-RateLimit-Reset", reset), tu.OK)
+	server := serve(ht.Reply(403, "", "X-RateLimit-Remaining", "0", "X-RateLimit-Reset", reset), ht.OK)
 	defer server.Close()
 
 	show(httpx.NewClient(httpx.WithClassifier(httpx.GitHubRateLimit), instant()).Get(server.URL))

@@ -12,17 +12,18 @@ import (
 	"github.com/google/go-cmp/cmp/cmpopts"
 
 	"github.com/retrykit/retrykit/httpx"
+	ht "github.com/retrykit/retrykit/httpx/httpxtest"
 	tu "github.com/retrykit/retrykit/internal/testutil"
 	"github.com/retrykit/retrykit/policy"
 	"github.com/retrykit/retrykit/retry"
 )
 
 func TestNoSecretIsTold(t *testing.T) {
-	s := tu.Loopback(t, tu.HTTP1,
-		tu.Reply(503, "SECRET", "Set-Cookie", "id=SECRET", "Connection", "close"),
-		tu.Raw("HTTP/1.1 200 OK\r\nSet-Cookie: id=SECRET\x00\r\n\r\n"),
-		tu.Raw("SECRET\r\n"))
-	quoting := tu.RoundTripFunc(func(req *http.Request) (*http.Response, error) {
+	s := ht.Loopback(t, ht.HTTP1,
+		ht.Reply(503, "SECRET", "Set-Cookie", "id=SECRET", "Connection", "close"),
+		ht.Raw("HTTP/1.1 200 OK\r\nSet-Cookie: id=SECRET\x00\r\n\r\n"),
+		ht.Raw("SECRET\r\n"))
+	quoting := ht.RoundTripFunc(func(req *http.Request) (*http.Response, error) {
 		return nil, fmt.Errorf("signing %s: %w", req.URL, &url.Error{Op: "Post", URL: "https://auth.test/?client_secret=SECRET", Err: tu.ErrBoom})
 	})
 	for _, next := range []http.RoundTripper{s.Transport, quoting} {
@@ -43,8 +44,8 @@ func TestJSONTellsNoSecret(t *testing.T) {
 		Card int8
 		When time.Time
 	}
-	for _, handler := range (script{tu.Abort, tu.Reply(200, `{"card": 4242424242}`), tu.Reply(200, `{"when": "4242424242"}`), tu.Reply(403, "4242424242")}) {
-		s := tu.Loopback(t, tu.HTTP1, handler)
+	for _, handler := range (script{ht.Abort, ht.Reply(200, `{"card": 4242424242}`), ht.Reply(200, `{"when": "4242424242"}`), ht.Reply(403, "4242424242")}) {
+		s := ht.Loopback(t, ht.HTTP1, handler)
 		_, err := httpx.JSON[reply](client(s.Transport, instant()), get(t, s.URL+"?key=4242424242"))
 		if err == nil || strings.Contains(err.Error(), "4242424242") {
 			t.Errorf("got %v, want an error with no secret", err)
@@ -53,9 +54,9 @@ func TestJSONTellsNoSecret(t *testing.T) {
 }
 
 func TestEventsTellTheTrueOutcome(t *testing.T) {
-	tu.InBubbles(t, func(t *testing.T, p tu.Protocol) {
+	ht.InBubbles(t, func(t *testing.T, p ht.Protocol) {
 		var events []retry.Event
-		s := tu.Piped(t, p, tu.Abort, tu.Reply(201, ""), tu.Reply(404, ""), tu.Unavailable)
+		s := ht.Piped(t, p, ht.Abort, ht.Reply(201, ""), ht.Reply(404, ""), ht.Unavailable)
 		c := client(s.Transport, every(sec), observe(&events), httpx.WithRetry(retry.WithMaxAttempts(2)))
 		for range 3 {
 			_, _ = send(c, request(t.Context(), "PUT", s.URL, nil))

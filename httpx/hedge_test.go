@@ -9,12 +9,13 @@ import (
 	"time"
 
 	"github.com/retrykit/retrykit/httpx"
+	ht "github.com/retrykit/retrykit/httpx/httpxtest"
 	tu "github.com/retrykit/retrykit/internal/testutil"
 	"github.com/retrykit/retrykit/retry"
 )
 
 func TestHedge(t *testing.T) {
-	slow := tu.Late(1500*ms, tu.OK)
+	slow := ht.Late(1500*ms, ht.OK)
 	for name, tt := range map[string]struct {
 		method, key string
 		oneShot     bool
@@ -22,23 +23,23 @@ func TestHedge(t *testing.T) {
 		want        answer
 		requests    int
 	}{
-		"the copy wins":           {method: "PUT", server: script{tu.Hang, tu.OK}, want: answer{200, 2, "ok"}, requests: 2},
-		"a fast 503 loses":        {method: "PUT", server: script{slow, tu.Drip(503, 1e6, sec)}, want: answer{200, 1, "ok"}, requests: 2},
-		"a key's fast 409 loses":  {method: "POST", key: "k", server: script{slow, tu.Reply(409, "running")}, want: answer{200, 1, "ok"}, requests: 2},
-		"a DELETE's 404 loses":    {method: "DELETE", server: script{slow, tu.Reply(404, "")}, want: answer{200, 1, "ok"}, requests: 2},
-		"a GET's 404 is final":    {method: "GET", server: script{tu.Hang, tu.Reply(404, "no")}, want: answer{404, 2, "no"}, requests: 2},
-		"a lone 409 is final":     {method: "POST", key: "k", server: script{tu.Reply(409, "taken")}, want: answer{409, 1, "taken"}, requests: 1},
-		"all fail":                {method: "PUT", server: script{tu.Late(1500*ms, tu.Unavailable), tu.Late(900*ms, tu.Unavailable)}, want: answer{503, 4, "down"}, requests: 4},
+		"the copy wins":           {method: "PUT", server: script{ht.Hang, ht.OK}, want: answer{200, 2, "ok"}, requests: 2},
+		"a fast 503 loses":        {method: "PUT", server: script{slow, ht.Drip(503, 1e6, sec)}, want: answer{200, 1, "ok"}, requests: 2},
+		"a key's fast 409 loses":  {method: "POST", key: "k", server: script{slow, ht.Reply(409, "running")}, want: answer{200, 1, "ok"}, requests: 2},
+		"a DELETE's 404 loses":    {method: "DELETE", server: script{slow, ht.Reply(404, "")}, want: answer{200, 1, "ok"}, requests: 2},
+		"a GET's 404 is final":    {method: "GET", server: script{ht.Hang, ht.Reply(404, "no")}, want: answer{404, 2, "no"}, requests: 2},
+		"a lone 409 is final":     {method: "POST", key: "k", server: script{ht.Reply(409, "taken")}, want: answer{409, 1, "taken"}, requests: 1},
+		"all fail":                {method: "PUT", server: script{ht.Late(1500*ms, ht.Unavailable), ht.Late(900*ms, ht.Unavailable)}, want: answer{503, 4, "down"}, requests: 4},
 		"never an unkeyed POST":   {method: "POST", server: script{slow}, want: answer{200, 1, "ok"}, requests: 1},
 		"never a one-shot reader": {method: "PUT", oneShot: true, server: script{slow}, want: answer{200, 1, "ok"}, requests: 1},
 	} {
 		t.Run(name, func(t *testing.T) {
-			tu.InBubbles(t, func(t *testing.T, p tu.Protocol) {
+			ht.InBubbles(t, func(t *testing.T, p ht.Protocol) {
 				var data io.Reader = strings.NewReader("data")
 				if tt.oneShot {
 					data = &body{Reader: data}
 				}
-				s := tu.Piped(t, p, tt.server...)
+				s := ht.Piped(t, p, tt.server...)
 				want(t, client(s.Transport, httpx.WithHedge(sec)), request(t.Context(), tt.method, s.URL, data, "Idempotency-Key", tt.key), tt.want)
 				tu.Equal(t, "requests", s.Count(), tt.requests)
 				s.CheckBodies(t, []byte("data"))
@@ -48,20 +49,20 @@ func TestHedge(t *testing.T) {
 }
 
 func TestHedgedCopiesDoNotKeepEachOtherGoing(t *testing.T) {
-	tu.InBubbles(t, func(t *testing.T, p tu.Protocol) {
-		s := tu.Piped(t, p, tu.Late(2500*ms, tu.Reply(404, "")))
+	ht.InBubbles(t, func(t *testing.T, p ht.Protocol) {
+		s := ht.Piped(t, p, ht.Late(2500*ms, ht.Reply(404, "")))
 		c := client(s.Transport, httpx.WithHedge(sec), httpx.WithRetry(retry.WithMaxCopies(3), retry.WithMaxElapsed(time.Hour)))
 		want(t, c, request(t.Context(), "DELETE", s.URL, nil), answer{404, 2, ""})
 	})
 }
 
 func TestAHedgeLosesNoAnswer(t *testing.T) {
-	tu.InBubbles(t, func(t *testing.T, p tu.Protocol) {
-		s := tu.Piped(t, p, tu.Hang, tu.Unavailable)
+	ht.InBubbles(t, func(t *testing.T, p ht.Protocol) {
+		s := ht.Piped(t, p, ht.Hang, ht.Unavailable)
 		c := client(s.Transport, httpx.WithHedge(sec), httpx.WithRetry(retry.WithMaxAttempts(4), retry.WithMaxElapsed(5*sec)))
 		want(t, c, get(t, s.URL), answer{503, 4, "down"})
 
-		s = tu.Piped(t, p, tu.Late(4*sec, tu.OK))
+		s = ht.Piped(t, p, ht.Late(4*sec, ht.OK))
 		req := request(t.Context(), "PUT", s.URL, strings.NewReader("data"))
 		req.GetBody = func() (io.ReadCloser, error) { return nil, tu.ErrBoom }
 		want(t, client(s.Transport, httpx.WithHedge(sec)), req, answer{200, 1, "ok"})
@@ -71,7 +72,7 @@ func TestAHedgeLosesNoAnswer(t *testing.T) {
 func TestALosersBodyIsClosed(t *testing.T) {
 	bodies := []*body{{Reader: strings.NewReader("first")}, {Reader: strings.NewReader("second")}}
 	var winner context.Context
-	next := tu.RoundTripFunc(func(req *http.Request) (*http.Response, error) {
+	next := ht.RoundTripFunc(func(req *http.Request) (*http.Response, error) {
 		if httpx.Attempt(req) == 1 {
 			<-req.Context().Done() // and then it answers all the same
 		} else {

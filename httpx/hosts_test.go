@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/retrykit/retrykit/httpx"
+	ht "github.com/retrykit/retrykit/httpx/httpxtest"
 	tu "github.com/retrykit/retrykit/internal/testutil"
 	"github.com/retrykit/retrykit/policy"
 )
@@ -35,7 +36,7 @@ func TestPoliciesAreKeptByOrigin(t *testing.T) {
 func TestADeadHostGetsFewRetriesAndAffectsNoOther(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var toDead atomic.Int32
-		c := client(tu.RoundTripFunc(func(req *http.Request) (*http.Response, error) {
+		c := client(ht.RoundTripFunc(func(req *http.Request) (*http.Response, error) {
 			if req.URL.Host == "dead.test" {
 				toDead.Add(1)
 			} else if httpx.Attempt(req) == 3 {

@@ -11,6 +11,7 @@ import (
 
 	"github.com/retrykit/retrykit/clock"
 	"github.com/retrykit/retrykit/httpx"
+	ht "github.com/retrykit/retrykit/httpx/httpxtest"
 	tu "github.com/retrykit/retrykit/internal/testutil"
 	"github.com/retrykit/retrykit/policy"
 	"github.com/retrykit/retrykit/retry"
@@ -18,7 +19,7 @@ import (
 
 type user struct{ ID int }
 
-var found = tu.Reply(200, `{"id": 7}`)
+var found = ht.Reply(200, `{"id": 7}`)
 
 func TestJSON(t *testing.T) {
 	for name, tt := range map[string]struct {
@@ -28,23 +29,23 @@ func TestJSON(t *testing.T) {
 		requests int
 		says     string
 	}{
-		"after a 503":              {server: script{tu.Unavailable, found}, want: user{7}, requests: 2},
-		"after a redirect":         {server: script{tu.Reply(302, "moved", "Location", "/b"), found}, want: user{7}, requests: 2},
-		"a cut reply":              {server: script{tu.CutAfter(4, found, tu.Abort), found}, want: user{7}, requests: 2},
-		"a stalled reply":          {server: script{tu.CutAfter(4, found, tu.Hang), found}, want: user{7}, requests: 2},
-		"an empty 204":             {server: script{tu.Reply(204, "")}, requests: 1},
-		"an empty 200":             {server: script{tu.Reply(200, "")}, requests: 1, says: "unexpected end of JSON"},
-		"malformed":                {server: script{tu.Reply(200, `{"id": 7} {`)}, requests: 1, says: "invalid character"},
-		"too large":                {server: script{tu.Reply(200, strings.Repeat(" ", 101))}, requests: 1, says: "WithMaxJSONSize"},
-		"endless":                  {server: script{tu.Drip(200, 1e6, ms)}, requests: 1, says: "over 100 bytes"},
+		"after a 503":              {server: script{ht.Unavailable, found}, want: user{7}, requests: 2},
+		"after a redirect":         {server: script{ht.Reply(302, "moved", "Location", "/b"), found}, want: user{7}, requests: 2},
+		"a cut reply":              {server: script{ht.CutAfter(4, found, ht.Abort), found}, want: user{7}, requests: 2},
+		"a stalled reply":          {server: script{ht.CutAfter(4, found, ht.Hang), found}, want: user{7}, requests: 2},
+		"an empty 204":             {server: script{ht.Reply(204, "")}, requests: 1},
+		"an empty 200":             {server: script{ht.Reply(200, "")}, requests: 1, says: "unexpected end of JSON"},
+		"malformed":                {server: script{ht.Reply(200, `{"id": 7} {`)}, requests: 1, says: "invalid character"},
+		"too large":                {server: script{ht.Reply(200, strings.Repeat(" ", 101))}, requests: 1, says: "WithMaxJSONSize"},
+		"endless":                  {server: script{ht.Drip(200, 1e6, ms)}, requests: 1, says: "over 100 bytes"},
 		"another transport":        {foreign: true, server: script{found}, want: user{7}, requests: 1},
-		"it has only one attempt":  {foreign: true, server: script{tu.Unavailable, found}, requests: 1, says: "GET 127.0.0.1:1: status 503"},
-		"even for a cut reply":     {foreign: true, server: script{tu.CutAfter(4, found, tu.Abort), found}, requests: 1, says: "reading the reply"},
-		"and keeps the size limit": {foreign: true, server: script{tu.Drip(200, 1e6, ms)}, requests: 1, says: "over 100 bytes"},
+		"it has only one attempt":  {foreign: true, server: script{ht.Unavailable, found}, requests: 1, says: "GET 127.0.0.1:1: status 503"},
+		"even for a cut reply":     {foreign: true, server: script{ht.CutAfter(4, found, ht.Abort), found}, requests: 1, says: "reading the reply"},
+		"and keeps the size limit": {foreign: true, server: script{ht.Drip(200, 1e6, ms)}, requests: 1, says: "over 100 bytes"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			tu.InBubbles(t, func(t *testing.T, p tu.Protocol) {
-				s := tu.Piped(t, p, tt.server...)
+			ht.InBubbles(t, func(t *testing.T, p ht.Protocol) {
+				s := ht.Piped(t, p, tt.server...)
 				ctx, c := t.Context(), client(s.Transport, httpx.WithMaxJSONSize(100))
 				if tt.foreign {
 					ctx, c.Transport = httpx.Override(ctx, httpx.WithMaxJSONSize(100)), s.Transport
@@ -62,13 +63,13 @@ func TestJSON(t *testing.T) {
 }
 
 func TestJSONChecksItsOptionsBeforeItSends(t *testing.T) {
-	never := tu.RoundTripFunc(func(*http.Request) (*http.Response, error) { panic("sent") })
+	never := ht.RoundTripFunc(func(*http.Request) (*http.Response, error) { panic("sent") })
 	_, err := httpx.JSON[user](&http.Client{Transport: never}, post(httpx.Override(t.Context(), httpx.WithMaxJSONSize(-1)), "http://a.test"))
 	tu.Is(t, err, retry.ErrInvalidOption)
 }
 
 func TestStatusError(t *testing.T) {
-	s := tu.Loopback(t, tu.HTTP1, tu.Reply(429, strings.Repeat("x", 100<<10), "Retry-After", "120", "Set-Cookie", "id=SECRET"))
+	s := ht.Loopback(t, ht.HTTP1, ht.Reply(429, strings.Repeat("x", 100<<10), "Retry-After", "120", "Set-Cookie", "id=SECRET"))
 	defer http.DefaultClient.CloseIdleConnections()
 	for _, c := range []*http.Client{client(s.Transport), nil} {
 		_, err := httpx.JSON[user](c, get(t, s.URL))
@@ -79,7 +80,7 @@ func TestStatusError(t *testing.T) {
 }
 
 func TestAnOuterLoopDoesNotRetryMalformedJSON(t *testing.T) {
-	s := tu.Loopback(t, tu.HTTP1, tu.Reply(200, `{"id": "seven"}`))
+	s := ht.Loopback(t, ht.HTTP1, ht.Reply(200, `{"id": "seven"}`))
 	_, err := retry.Run(t.Context(), func(context.Context) (user, error) { return httpx.JSON[user](client(s.Transport), get(t, s.URL)) },
 		retry.WithClock(clock.NewAuto()))
 	_, ok := errors.AsType[*json.UnmarshalTypeError](err)
@@ -91,16 +92,16 @@ func TestAnOuterLoopDoesNotRepeatAJSONWrite(t *testing.T) {
 		handler http.HandlerFunc
 		unknown bool
 	}{
-		"503":       {tu.Unavailable, true},
-		"400":       {tu.Reply(400, "no"), false},
-		"lost":      {tu.Abort, true},
-		"cut":       {tu.CutAfter(4, found, tu.Abort), true},
-		"malformed": {tu.Reply(200, "{"), true},
-		"timed out": {tu.Hang, true}, // by http.Client.Timeout, which can flatten an error
+		"503":       {ht.Unavailable, true},
+		"400":       {ht.Reply(400, "no"), false},
+		"lost":      {ht.Abort, true},
+		"cut":       {ht.CutAfter(4, found, ht.Abort), true},
+		"malformed": {ht.Reply(200, "{"), true},
+		"timed out": {ht.Hang, true}, // by http.Client.Timeout, which can flatten an error
 	} {
 		t.Run(name, func(t *testing.T) {
-			tu.InBubbles(t, func(t *testing.T, p tu.Protocol) {
-				s := tu.Piped(t, p, tt.handler)
+			ht.InBubbles(t, func(t *testing.T, p ht.Protocol) {
+				s := ht.Piped(t, p, tt.handler)
 				for i, transport := range []http.RoundTripper{httpx.NewTransport(s.Transport), s.Transport} {
 					_, err := outerRuns(func(ctx context.Context) error {
 						_, err := httpx.JSON[user](&http.Client{Transport: transport, Timeout: time.Minute}, post(ctx, s.URL))

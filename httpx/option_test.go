@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/retrykit/retrykit/httpx"
+	ht "github.com/retrykit/retrykit/httpx/httpxtest"
 	tu "github.com/retrykit/retrykit/internal/testutil"
 	"github.com/retrykit/retrykit/policy"
 	"github.com/retrykit/retrykit/retry"
@@ -41,7 +42,7 @@ func TestOverride(t *testing.T) {
 
 func TestAnOverrideDoesNotReachAnInnerLayersOwnRequests(t *testing.T) {
 	tokens := client(mock(503), instant())
-	c := client(tu.RoundTripFunc(func(req *http.Request) (*http.Response, error) {
+	c := client(ht.RoundTripFunc(func(req *http.Request) (*http.Response, error) {
 		want(t, tokens, request(req.Context(), "POST", "http://auth.test", nil), answer{503, 1, ""})
 		return mock(200)(req)
 	}), httpx.WithStallTimeout(0))

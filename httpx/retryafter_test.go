@@ -11,6 +11,7 @@ import (
 
 	"github.com/retrykit/retrykit/clock"
 	"github.com/retrykit/retrykit/httpx"
+	ht "github.com/retrykit/retrykit/httpx/httpxtest"
 	tu "github.com/retrykit/retrykit/internal/testutil"
 	"github.com/retrykit/retrykit/retry"
 )
@@ -25,7 +26,7 @@ func waitAfter(t *testing.T, status int, header http.Header, text string, opts .
 	t.Helper()
 	c := clock.NewAuto()
 	start := c.Now()
-	next := tu.RoundTripFunc(func(*http.Request) (*http.Response, error) {
+	next := ht.RoundTripFunc(func(*http.Request) (*http.Response, error) {
 		return &http.Response{StatusCode: status, Header: header, Body: &body{Reader: strings.NewReader(text)}}, nil
 	})
 	opts = append(opts, every(normal), httpx.WithRetry(retry.WithClock(c), retry.WithMaxAttempts(2)))
@@ -61,7 +62,7 @@ func TestRetryAfter(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		ctx, cancel := context.WithTimeout(t.Context(), 30*sec)
 		defer cancel()
-		s, start := tu.Piped(t, tu.HTTP1, tu.Reply(503, "why", "Retry-After", "60")), time.Now()
+		s, start := ht.Piped(t, ht.HTTP1, ht.Reply(503, "why", "Retry-After", "60")), time.Now()
 		want(t, client(s.Transport), request(ctx, "GET", s.URL, nil), answer{503, 1, "why"})
 		tu.Equal(t, "elapsed, when the hint is past the deadline", time.Since(start), 0)
 	})

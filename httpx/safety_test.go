@@ -20,6 +20,7 @@ import (
 
 	"github.com/retrykit/retrykit/clock"
 	"github.com/retrykit/retrykit/httpx"
+	ht "github.com/retrykit/retrykit/httpx/httpxtest"
 	tu "github.com/retrykit/retrykit/internal/testutil"
 	"github.com/retrykit/retrykit/retry"
 )
@@ -36,13 +37,13 @@ func outerRuns(op func(context.Context) error) (runs int, err error) {
 }
 
 func TestAPostWhoseReplyIsLost(t *testing.T) {
-	tu.EachProtocol(t, func(t *testing.T, p tu.Protocol) {
-		faults := script{tu.Abort, tu.Reset, tu.CutAfter(2, tu.Reply(201, "created"), tu.Abort)}
-		if p == tu.HTTP2 {
+	ht.EachProtocol(t, func(t *testing.T, p ht.Protocol) {
+		faults := script{ht.Abort, ht.Reset, ht.CutAfter(2, ht.Reply(201, "created"), ht.Abort)}
+		if p == ht.HTTP2 {
 			faults = append(faults, tu.GoAway)
 		}
 		for _, fault := range faults {
-			s := tu.Loopback(t, p, fault, tu.OK)
+			s := ht.Loopback(t, p, fault, ht.OK)
 			_, err := outerRuns(func(ctx context.Context) error {
 				_, err := send(client(s.Transport, instant()), post(ctx, s.URL))
 				return err
@@ -64,9 +65,9 @@ func TestAPostIsNotResentWhateverTheStatusOrClassifier(t *testing.T) {
 }
 
 func TestACancelledPost(t *testing.T) {
-	tu.InBubbles(t, func(t *testing.T, p tu.Protocol) {
+	ht.InBubbles(t, func(t *testing.T, p ht.Protocol) {
 		var events []retry.Event
-		s := tu.Piped(t, p, tu.Hang)
+		s := ht.Piped(t, p, ht.Hang)
 		ctx, cancel := context.WithCancelCause(t.Context())
 		time.AfterFunc(sec, func() { cancel(tu.ErrBoom) })
 		_, err := send(client(s.Transport, observe(&events)), post(ctx, s.URL))
@@ -88,7 +89,7 @@ func TestWhatIsSafeToResend(t *testing.T) {
 
 // On a reused connection, net/http would itself resend a request with a blank key.
 func TestABlankKeyIsNoKey(t *testing.T) {
-	s := tu.Loopback(t, tu.HTTP1, tu.OK, tu.Abort, tu.OK)
+	s := ht.Loopback(t, ht.HTTP1, ht.OK, ht.Abort, ht.OK)
 	c := client(s.Transport, instant())
 	want(t, c, get(t, s.URL), answer{200, 1, "ok"})
 	_, err := send(c, post(t.Context(), s.URL, "Idempotency-Key", ""))
@@ -97,9 +98,9 @@ func TestABlankKeyIsNoKey(t *testing.T) {
 }
 
 func TestARefusedDialAfterALostReplyIsStillUnknown(t *testing.T) {
-	tu.EachProtocol(t, func(t *testing.T, p tu.Protocol) {
-		var s *tu.Server
-		s = tu.Loopback(t, p, tu.OK, func(w http.ResponseWriter, r *http.Request) { s.Refuse.Store(100); tu.Reset(w, r) })
+	ht.EachProtocol(t, func(t *testing.T, p ht.Protocol) {
+		var s *ht.Server
+		s = ht.Loopback(t, p, ht.OK, func(w http.ResponseWriter, r *http.Request) { s.Refuse(100); ht.Reset(w, r) })
 		c := client(s.Transport, instant())
 		want(t, c, get(t, s.URL), answer{200, 1, "ok"})
 		_, err := send(c, post(t.Context(), s.URL, "Idempotency-Key", "k"))
@@ -109,16 +110,16 @@ func TestARefusedDialAfterALostReplyIsStillUnknown(t *testing.T) {
 }
 
 func TestAPostThatWasNeverSent(t *testing.T) {
-	tu.EachProtocol(t, func(t *testing.T, p tu.Protocol) {
+	ht.EachProtocol(t, func(t *testing.T, p ht.Protocol) {
 		for _, data := range []io.Reader{strings.NewReader("charge"), &body{Reader: strings.NewReader("charge")}} {
-			s := tu.Loopback(t, p, tu.OK)
-			s.Refuse.Store(2)
+			s := ht.Loopback(t, p, ht.OK)
+			s.Refuse(2)
 			want(t, client(s.Transport, instant()), request(t.Context(), "POST", s.URL, data), answer{200, 3, "ok"})
 			tu.Equal(t, "deliveries", s.Count(), 1)
 			s.CheckBodies(t, []byte("charge"))
 		}
-		s := tu.Loopback(t, p, tu.OK)
-		s.Refuse.Store(100)
+		s := ht.Loopback(t, p, ht.OK)
+		s.Refuse(100)
 		runs, err := outerRuns(func(ctx context.Context) error {
 			_, err := send(client(s.Transport, instant()), post(ctx, s.URL))
 			return err
@@ -130,7 +131,7 @@ func TestAPostThatWasNeverSent(t *testing.T) {
 
 func TestWhoMayRepeatAnUnknownOutcome(t *testing.T) {
 	// A transport that reports no connections proves nothing, even by a dial error.
-	silent := tu.RoundTripFunc(func(*http.Request) (*http.Response, error) {
+	silent := ht.RoundTripFunc(func(*http.Request) (*http.Response, error) {
 		return nil, &net.OpError{Op: "dial", Err: os.ErrDeadlineExceeded}
 	})
 	for name, tt := range map[string]struct {
@@ -154,15 +155,15 @@ func TestWhoMayRepeatAnUnknownOutcome(t *testing.T) {
 }
 
 func TestAKeyHeldByOurOwnLostAttemptIsWaitedFor(t *testing.T) {
-	tu.InBubbles(t, func(t *testing.T, p tu.Protocol) {
-		s := tu.Piped(t, p, tu.Hang, tu.Reply(409, "in progress"), tu.OK)
+	ht.InBubbles(t, func(t *testing.T, p ht.Protocol) {
+		s := ht.Piped(t, p, ht.Hang, ht.Reply(409, "in progress"), ht.OK)
 		want(t, client(s.Transport, httpx.WithIdempotencyKeys()), post(t.Context(), s.URL), answer{200, 3, "ok"})
 	})
 }
 
 func TestRedirectedWrites(t *testing.T) {
-	tu.InBubbles(t, func(t *testing.T, p tu.Protocol) {
-		s := tu.Piped(t, p, tu.Reply(303, "", "Location", "/receipt"), tu.Reply(302, "", "Location", "/2"), tu.Abort)
+	ht.InBubbles(t, func(t *testing.T, p ht.Protocol) {
+		s := ht.Piped(t, p, ht.Reply(303, "", "Location", "/receipt"), ht.Reply(302, "", "Location", "/2"), ht.Abort)
 		runs, err := outerRuns(func(ctx context.Context) error {
 			_, err := send(client(s.Transport), post(ctx, s.URL))
 			return err
@@ -171,17 +172,17 @@ func TestRedirectedWrites(t *testing.T) {
 		tu.Equal(t, "outer runs", runs, 1)
 
 		// The second hop is a new request, which can be proven unsent.
-		s = tu.Piped(t, p, func(w http.ResponseWriter, r *http.Request) {
-			s.Refuse.Store(2)
-			tu.Reply(307, "", "Location", "http://elsewhere.test")(w, r)
-		}, tu.OK)
+		s = ht.Piped(t, p, func(w http.ResponseWriter, r *http.Request) {
+			s.Refuse(2)
+			ht.Reply(307, "", "Location", "http://elsewhere.test")(w, r)
+		}, ht.OK)
 		want(t, client(s.Transport), post(t.Context(), s.URL), answer{200, 3, "ok"})
 	})
 }
 
 func TestGeneratedKeys(t *testing.T) {
-	tu.InBubbles(t, func(t *testing.T, p tu.Protocol) {
-		s := tu.Piped(t, p, tu.Unavailable, tu.Reply(307, "", "Location", "/a"), tu.Reply(308, "", "Location", "/b"), tu.Unavailable, tu.OK)
+	ht.InBubbles(t, func(t *testing.T, p ht.Protocol) {
+		s := ht.Piped(t, p, ht.Unavailable, ht.Reply(307, "", "Location", "/a"), ht.Reply(308, "", "Location", "/b"), ht.Unavailable, ht.OK)
 		c := client(s.Transport, httpx.WithIdempotencyKeys())
 		first, lowerCase := post(t.Context(), s.URL), post(t.Context(), s.URL)
 		lowerCase.Header["idempotency-key"] = []string{"mine"}
@@ -203,17 +204,17 @@ func TestGeneratedKeys(t *testing.T) {
 
 func TestAnyRequestUnderAnyFaults(t *testing.T) {
 	faults := map[string]http.HandlerFunc{
-		"503": tu.Unavailable, "429": tu.Reply(429, "", "Retry-After", "1"), "early 503": tu.Early(503, "down"), "404": tu.Reply(404, ""),
-		"abort": tu.Abort, "reset": tu.Reset, "slow": tu.Late(15*sec, tu.OK), "endless 503": tu.Drip(503, 100, sec), "ok": tu.OK,
+		"503": ht.Unavailable, "429": ht.Reply(429, "", "Retry-After", "1"), "early 503": ht.Early(503, "down"), "404": ht.Reply(404, ""),
+		"abort": ht.Abort, "reset": ht.Reset, "slow": ht.Late(15*sec, ht.OK), "endless 503": ht.Drip(503, 100, sec), "ok": ht.OK,
 	}
 	rapid.Check(t, func(t *rapid.T) {
-		protocol := rapid.SampledFrom([]tu.Protocol{tu.HTTP1, tu.HTTP2}).Draw(t, "protocol")
+		protocol := rapid.SampledFrom([]ht.Protocol{ht.HTTP1, ht.HTTP2}).Draw(t, "protocol")
 		method := rapid.SampledFrom([]string{"POST", "PUT", "PATCH", "DELETE", "GET"}).Draw(t, "method")
 		key := rapid.SampledFrom([]string{"none", "blank", "own", "generated"}).Draw(t, "key")
 		data := tu.Payload(rapid.SampledFrom([]int{0, 1, 5000, 64 << 10, 64<<10 + 1, 200 << 10}).Draw(t, "size"), 1)
 		oneShot, sized := rapid.Bool().Draw(t, "one-shot"), rapid.Bool().Draw(t, "sized")
 		hedge := tu.Optional(rapid.Just(sec)).Draw(t, "hedge")
-		refusals := tu.Optional(rapid.Int32Range(1, 5)).Draw(t, "refusals")
+		refusals := tu.Optional(rapid.IntRange(1, 5)).Draw(t, "refusals")
 		names := rapid.SliceOfN(rapid.SampledFrom(slices.Sorted(maps.Keys(faults))), 1, 5).Draw(t, "faults")
 
 		rapid.SyncTest(t, func(t *rapid.T) {
@@ -221,8 +222,8 @@ func TestAnyRequestUnderAnyFaults(t *testing.T) {
 			for _, name := range names {
 				handlers = append(handlers, faults[name])
 			}
-			s := tu.Piped(t, protocol, handlers...)
-			s.Refuse.Store(refusals)
+			s := ht.Piped(t, protocol, handlers...)
+			s.Refuse(refusals)
 			var mu sync.Mutex
 			var sent, received []*body
 			track := func(all *[]*body, r io.Reader) *body {
@@ -231,7 +232,7 @@ func TestAnyRequestUnderAnyFaults(t *testing.T) {
 				*all = append(*all, &body{Reader: r})
 				return (*all)[len(*all)-1]
 			}
-			next := tu.RoundTripFunc(func(req *http.Request) (*http.Response, error) {
+			next := ht.RoundTripFunc(func(req *http.Request) (*http.Response, error) {
 				resp, err := s.Transport.RoundTrip(req)
 				if err == nil && resp.Body != http.NoBody {
 					resp.Body = bothClosers{track(&received, resp.Body), resp.Body}
@@ -262,7 +263,7 @@ func TestAnyRequestUnderAnyFaults(t *testing.T) {
 			}
 			if err != nil {
 				tu.Equal(t, "outcome unknown", errors.Is(err, httpx.ErrOutcomeUnknown), write && s.Count() > 0)
-			} else if got.Status == 200 && !slices.ContainsFunc(s.Requests(), func(r tu.Request) bool { return r.Whole }) {
+			} else if got.Status == 200 && !slices.ContainsFunc(s.Requests(), func(r ht.Request) bool { return r.Whole }) {
 				t.Errorf("a 200, but no whole body arrived")
 			}
 			mu.Lock()

@@ -17,6 +17,7 @@ import (
 
 	"github.com/retrykit/retrykit/clock"
 	"github.com/retrykit/retrykit/httpx"
+	ht "github.com/retrykit/retrykit/httpx/httpxtest"
 	tu "github.com/retrykit/retrykit/internal/testutil"
 	"github.com/retrykit/retrykit/retry"
 )
@@ -47,23 +48,23 @@ func TestTimeLimits(t *testing.T) {
 		ends     time.Duration
 		says     string // in the error; empty for a 200
 	}{
-		"a silent server":             {server: script{tu.Hang, tu.OK}, requests: 2, ends: 11 * sec},
-		"always silent":               {server: script{tu.Hang}, requests: 4, ends: 43 * sec, says: "WithStallTimeout"},
-		"slow, under a deadline":      {deadline: 10 * time.Minute, server: script{tu.Late(15*sec, tu.OK)}, requests: 2, ends: 26 * sec},
-		"slow, under a time budget":   {opt: limit(retry.WithMaxElapsed(time.Hour)), server: script{tu.Late(15*sec, tu.OK)}, requests: 2, ends: 26 * sec},
-		"slow, on the last attempt":   {deadline: time.Hour, server: script{tu.Unavailable, tu.Unavailable, tu.Unavailable, tu.Late(15*sec, tu.OK)}, requests: 4, ends: 18 * sec},
-		"a slow POST is left alone":   {method: "POST", server: script{tu.Late(time.Minute, tu.OK)}, requests: 1, ends: time.Minute},
-		"so is a body that is gone":   {method: "PUT", body: oneShot(100<<10, 0), server: script{tu.Late(time.Minute, tu.OK)}, requests: 1, ends: time.Minute},
-		"explicit, on a POST":         {method: "POST", opt: httpx.WithStallTimeout(sec), server: script{tu.Hang}, requests: 1, ends: sec, says: "may or may not"},
-		"explicit, under a deadline":  {deadline: time.Hour, opt: httpx.WithStallTimeout(sec), server: script{tu.Hang}, requests: 4, ends: 7 * sec, says: "no progress for 1s"},
-		"off":                         {opt: httpx.WithStallTimeout(0), server: script{tu.Late(time.Hour, tu.OK)}, requests: 1, ends: time.Hour},
-		"the caller's reader is slow": {method: "PUT", body: oneShot(10, time.Minute), server: script{tu.OK}, requests: 1, ends: 2 * time.Minute},
-		"an attempt timeout":          {opt: limit(retry.WithAttemptTimeout(sec)), server: script{tu.Hang, tu.OK}, requests: 2, ends: 2 * sec},
-		"a time budget":               {opt: limit(retry.WithMaxElapsed(2 * sec)), server: script{tu.Hang}, requests: 1, ends: 2 * sec, says: "time limit"},
-		"a stall restarts nothing":    {opt: limit(retry.WithResetAfter(sec)), server: script{tu.Hang}, requests: 4, ends: 43 * sec, says: "attempt limit"},
+		"a silent server":             {server: script{ht.Hang, ht.OK}, requests: 2, ends: 11 * sec},
+		"always silent":               {server: script{ht.Hang}, requests: 4, ends: 43 * sec, says: "WithStallTimeout"},
+		"slow, under a deadline":      {deadline: 10 * time.Minute, server: script{ht.Late(15*sec, ht.OK)}, requests: 2, ends: 26 * sec},
+		"slow, under a time budget":   {opt: limit(retry.WithMaxElapsed(time.Hour)), server: script{ht.Late(15*sec, ht.OK)}, requests: 2, ends: 26 * sec},
+		"slow, on the last attempt":   {deadline: time.Hour, server: script{ht.Unavailable, ht.Unavailable, ht.Unavailable, ht.Late(15*sec, ht.OK)}, requests: 4, ends: 18 * sec},
+		"a slow POST is left alone":   {method: "POST", server: script{ht.Late(time.Minute, ht.OK)}, requests: 1, ends: time.Minute},
+		"so is a body that is gone":   {method: "PUT", body: oneShot(100<<10, 0), server: script{ht.Late(time.Minute, ht.OK)}, requests: 1, ends: time.Minute},
+		"explicit, on a POST":         {method: "POST", opt: httpx.WithStallTimeout(sec), server: script{ht.Hang}, requests: 1, ends: sec, says: "may or may not"},
+		"explicit, under a deadline":  {deadline: time.Hour, opt: httpx.WithStallTimeout(sec), server: script{ht.Hang}, requests: 4, ends: 7 * sec, says: "no progress for 1s"},
+		"off":                         {opt: httpx.WithStallTimeout(0), server: script{ht.Late(time.Hour, ht.OK)}, requests: 1, ends: time.Hour},
+		"the caller's reader is slow": {method: "PUT", body: oneShot(10, time.Minute), server: script{ht.OK}, requests: 1, ends: 2 * time.Minute},
+		"an attempt timeout":          {opt: limit(retry.WithAttemptTimeout(sec)), server: script{ht.Hang, ht.OK}, requests: 2, ends: 2 * sec},
+		"a time budget":               {opt: limit(retry.WithMaxElapsed(2 * sec)), server: script{ht.Hang}, requests: 1, ends: 2 * sec, says: "time limit"},
+		"a stall restarts nothing":    {opt: limit(retry.WithResetAfter(sec)), server: script{ht.Hang}, requests: 4, ends: 43 * sec, says: "attempt limit"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			tu.InBubbles(t, func(t *testing.T, p tu.Protocol) {
+			ht.InBubbles(t, func(t *testing.T, p ht.Protocol) {
 				ctx, cancel := t.Context(), func() {}
 				if tt.deadline > 0 {
 					ctx, cancel = context.WithTimeout(ctx, tt.deadline)
@@ -76,7 +77,7 @@ func TestTimeLimits(t *testing.T) {
 				if tt.body != nil {
 					data = tt.body()
 				}
-				s, start := tu.Piped(t, p, tt.server...), time.Now()
+				s, start := ht.Piped(t, p, tt.server...), time.Now()
 				got, err := send(client(s.Transport, every(sec)), request(ctx, tt.method, s.URL, data))
 				tu.Equal(t, "requests", s.Count(), tt.requests)
 				tu.Equal(t, "elapsed", time.Since(start), tt.ends)
@@ -91,29 +92,29 @@ func TestTimeLimits(t *testing.T) {
 }
 
 func TestASteadyUploadIsNoStall(t *testing.T) {
-	tu.InBubbles(t, func(t *testing.T, p tu.Protocol) {
+	ht.InBubbles(t, func(t *testing.T, p ht.Protocol) {
 		const chunk = 256 << 10
-		s := tu.Piped(t, p, func(w http.ResponseWriter, r *http.Request) {
+		s := ht.Piped(t, p, func(w http.ResponseWriter, r *http.Request) {
 			for range 45 {
 				time.Sleep(sec)
 				_, _ = io.CopyN(io.Discard, r.Body, chunk)
 			}
-			tu.OK(w, r)
+			ht.OK(w, r)
 		})
 		want(t, client(s.Transport), request(t.Context(), "PUT", s.URL, bytes.NewReader(make([]byte, 45*chunk))), answer{200, 1, "ok"})
 	})
 }
 
 func TestAnUploadThatHidesInBuffersIsGivenTime(t *testing.T) {
-	tu.InBubbles(t, func(t *testing.T, p tu.Protocol) {
-		s := tu.Piped(t, p, tu.Late(30*sec, tu.OK)) // as a proxy that takes it all, and passes it on slowly
+	ht.InBubbles(t, func(t *testing.T, p ht.Protocol) {
+		s := ht.Piped(t, p, ht.Late(30*sec, ht.OK)) // as a proxy that takes it all, and passes it on slowly
 		want(t, client(s.Transport), request(t.Context(), "PUT", s.URL, bytes.NewReader(make([]byte, 1<<20))), answer{200, 2, "ok"})
 	})
 }
 
 func TestQueueingForAConnectionIsNoStall(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		s := tu.Piped(t, tu.HTTP1, tu.Late(sec, tu.OK))
+		s := ht.Piped(t, ht.HTTP1, ht.Late(sec, ht.OK))
 		s.Transport.MaxConnsPerHost = 1
 		c := client(s.Transport)
 		var calls sync.WaitGroup
@@ -125,31 +126,31 @@ func TestQueueingForAConnectionIsNoStall(t *testing.T) {
 }
 
 func TestADeadConnectionIsLeft(t *testing.T) {
-	tu.InBubbles(t, func(t *testing.T, p tu.Protocol) {
-		var s *tu.Server
-		s = tu.Piped(t, p, func(w http.ResponseWriter, r *http.Request) {
+	ht.InBubbles(t, func(t *testing.T, p ht.Protocol) {
+		var s *ht.Server
+		s = ht.Piped(t, p, func(w http.ResponseWriter, r *http.Request) {
 			if s.Conns() == 1 {
-				tu.Hang(w, r)
+				ht.Hang(w, r)
 			}
 		})
-		want(t, client(s.Transport), get(t, s.URL), answer{200, map[tu.Protocol]int{tu.HTTP1: 2, tu.HTTP2: 3}[p], ""})
+		want(t, client(s.Transport), get(t, s.URL), answer{200, map[ht.Protocol]int{ht.HTTP1: 2, ht.HTTP2: 3}[p], ""})
 	})
 }
 
 func TestNoTimeoutCutsAReturnedBody(t *testing.T) {
 	large := string(tu.Payload(1<<20, 1))
-	tu.InBubbles(t, func(t *testing.T, p tu.Protocol) {
+	ht.InBubbles(t, func(t *testing.T, p ht.Protocol) {
 		for _, opt := range []httpx.Option{
 			httpx.WithStallTimeout(sec), httpx.WithHedge(sec), httpx.WithRetry(retry.WithAttemptTimeout(sec), retry.WithMaxElapsed(2*sec)),
 		} {
 			for text, handler := range map[string]http.HandlerFunc{
-				large: tu.Reply(200, large, "ETag", `"1"`),
-				"xxx": tu.Drip(200, 3, time.Minute, "Content-Type", "text/event-stream", "ETag", `"1"`),
-				"xx":  tu.Drip(200, 2, time.Minute),
+				large: ht.Reply(200, large, "ETag", `"1"`),
+				"xxx": ht.Drip(200, 3, time.Minute, "Content-Type", "text/event-stream", "ETag", `"1"`),
+				"xx":  ht.Drip(200, 2, time.Minute),
 			} {
-				s := tu.Piped(t, p, handler)
+				s := ht.Piped(t, p, handler)
 				var inner context.Context
-				resp, err := client(tu.RoundTripFunc(func(req *http.Request) (*http.Response, error) {
+				resp, err := client(ht.RoundTripFunc(func(req *http.Request) (*http.Response, error) {
 					inner = req.Context()
 					return s.Transport.RoundTrip(req.Clone(inner))
 				}), opt).Get(s.URL)
@@ -168,10 +169,10 @@ func TestNoTimeoutCutsAReturnedBody(t *testing.T) {
 
 func TestTheStallTimeoutFollowsAFakeClock(t *testing.T) {
 	c := clock.NewFake()
-	s := tu.Loopback(t, tu.HTTP1, func(w http.ResponseWriter, r *http.Request) {
+	s := ht.Loopback(t, ht.HTTP1, func(w http.ResponseWriter, r *http.Request) {
 		c.Advance(10 * sec)
-		tu.Hang(w, r)
-	}, tu.OK)
+		ht.Hang(w, r)
+	}, ht.OK)
 	want(t, client(s.Transport, every(0), httpx.WithRetry(retry.WithClock(c))), get(t, s.URL), answer{200, 2, "ok"})
 }
 
@@ -188,7 +189,7 @@ func TestOneLongChunkOnASlowLinkIsNoStall(t *testing.T) {
 	} {
 		for _, perSecond := range []int{500, 20_000} {
 			synctest.Test(t, func(t *testing.T) {
-				s := tu.Piped(t, tu.HTTP1, func(w http.ResponseWriter, _ *http.Request) {
+				s := ht.Piped(t, ht.HTTP1, func(w http.ResponseWriter, _ *http.Request) {
 					conn, _, _ := http.NewResponseController(w).Hijack()
 					defer conn.Close()
 					reply := fmt.Appendf(nil, "HTTP/1.1 200 OK\r\nETag: \"1\"\r\nTransfer-Encoding: chunked\r\n\r\n%x\r\n%s\r\n0\r\n\r\n", len(quoted), quoted)
@@ -210,7 +211,7 @@ func TestOneLongChunkOnASlowLinkIsNoStall(t *testing.T) {
 }
 
 func TestAStoppedTimerKeepsNoRequestAlive(t *testing.T) {
-	next := tu.RoundTripFunc(func(req *http.Request) (*http.Response, error) {
+	next := ht.RoundTripFunc(func(req *http.Request) (*http.Response, error) {
 		return &http.Response{StatusCode: 200}, req.Body.Close()
 	})
 	tu.CheckFreed(t, func(c clock.Clock, data []byte) {

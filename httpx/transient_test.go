@@ -12,6 +12,7 @@ import (
 	"testing"
 
 	"github.com/retrykit/retrykit/httpx"
+	ht "github.com/retrykit/retrykit/httpx/httpxtest"
 	tu "github.com/retrykit/retrykit/internal/testutil"
 	"github.com/retrykit/retrykit/retry"
 )
@@ -31,7 +32,7 @@ func TestPermanentFaultsGetOneAttempt(t *testing.T) {
 	secure.TLS = &tls.Config{ClientAuth: tls.RequireAnyClientCert, MaxVersion: tls.VersionTLS12}
 	secure.StartTLS()
 	defer secure.Close()
-	plain := tu.Loopback(t, tu.HTTP1, tu.Reply(200, "", "Padding", strings.Repeat("x", 2000)))
+	plain := ht.Loopback(t, ht.HTTP1, ht.Reply(200, "", "Padding", strings.Repeat("x", 2000)))
 	plain.Transport.MaxResponseHeaderBytes = 1000
 
 	for name, tt := range map[string]struct {
@@ -59,7 +60,7 @@ type finalError struct{ error }
 func (finalError) Retryable() bool { return false }
 
 func TestErrorsByKind(t *testing.T) {
-	failing := func(err error) tu.RoundTripFunc {
+	failing := func(err error) ht.RoundTripFunc {
 		return func(*http.Request) (*http.Response, error) { return nil, err }
 	}
 	for cause, want := range map[error]int{
@@ -80,12 +81,12 @@ func TestErrorsByKind(t *testing.T) {
 }
 
 func TestBrokenConnectionsAreRetried(t *testing.T) {
-	for p, faults := range map[tu.Protocol]script{
-		tu.HTTP1: {tu.Abort, tu.Reset, tu.Raw("HTTP/1.1 20"), tu.Raw("HTTP/1.1 200 OK\r\nContent-Le")},
-		tu.HTTP2: {tu.Abort, tu.Reset, tu.GoAway},
+	for p, faults := range map[ht.Protocol]script{
+		ht.HTTP1: {ht.Abort, ht.Reset, ht.Raw("HTTP/1.1 20"), ht.Raw("HTTP/1.1 200 OK\r\nContent-Le")},
+		ht.HTTP2: {ht.Abort, ht.Reset, tu.GoAway},
 	} {
 		for _, fault := range faults {
-			s := tu.Loopback(t, p, fault, tu.OK)
+			s := ht.Loopback(t, p, fault, ht.OK)
 			want(t, client(s.Transport, instant()), request(t.Context(), "PUT", s.URL, strings.NewReader("data")), answer{200, 2, "ok"})
 		}
 	}

@@ -14,6 +14,7 @@ import (
 	"github.com/retrykit/retrykit/backoff"
 	"github.com/retrykit/retrykit/clock"
 	"github.com/retrykit/retrykit/httpx"
+	ht "github.com/retrykit/retrykit/httpx/httpxtest"
 	tu "github.com/retrykit/retrykit/internal/testutil"
 	"github.com/retrykit/retrykit/policy"
 	"github.com/retrykit/retrykit/retry"
@@ -92,12 +93,12 @@ type body struct {
 func (b *body) Close() error { b.closes.Add(1); return nil }
 
 // mock returns a transport that answers every request with the status.
-func mock(status int) tu.RoundTripFunc {
+func mock(status int) ht.RoundTripFunc {
 	return func(*http.Request) (*http.Response, error) { return &http.Response{StatusCode: status}, nil }
 }
 
 func TestNewClient(t *testing.T) {
-	s := tu.Loopback(t, tu.HTTP1, tu.Unavailable, tu.Reply(429, "slow down", "Retry-After", "1"), tu.OK)
+	s := ht.Loopback(t, ht.HTTP1, ht.Unavailable, ht.Reply(429, "slow down", "Retry-After", "1"), ht.OK)
 	c := httpx.NewClient(instant())
 	defer c.CloseIdleConnections()
 	want(t, c, get(t, s.URL), answer{200, 3, "ok"})
@@ -121,21 +122,21 @@ func TestTheLastResponseComesBackWhole(t *testing.T) {
 		}
 		return nil
 	}}))
-	tu.InBubbles(t, func(t *testing.T, p tu.Protocol) {
+	ht.InBubbles(t, func(t *testing.T, p ht.Protocol) {
 		for _, size := range []int{0, 20, 64 << 10, 1 << 20} {
 			text := string(tu.Payload(size, 1))
-			s := tu.Piped(t, p, tu.Reply(500, text))
+			s := ht.Piped(t, p, ht.Reply(500, text))
 			want(t, client(s.Transport), get(t, s.URL), answer{500, 4, text})
 			want(t, client(s.Transport, refuseRetries), get(t, s.URL), answer{500, 1, text})
 		}
-		s := tu.Piped(t, p, tu.Drip(500, 30, sec))
+		s := ht.Piped(t, p, ht.Drip(500, 30, sec))
 		want(t, client(s.Transport, refuseRetries), get(t, s.URL), answer{500, 1, strings.Repeat("x", 30)})
 	})
 }
 
 func TestCancellationTurnsAStatusIntoAnError(t *testing.T) {
-	tu.InBubbles(t, func(t *testing.T, p tu.Protocol) {
-		s := tu.Piped(t, p, tu.Drip(503, 1000, sec))
+	ht.InBubbles(t, func(t *testing.T, p ht.Protocol) {
+		s := ht.Piped(t, p, ht.Drip(503, 1000, sec))
 		ctx, cancel := context.WithCancelCause(t.Context())
 		time.AfterFunc(sec, func() { cancel(tu.ErrBoom) })
 		_, err := send(client(s.Transport, every(time.Hour)), request(ctx, "GET", s.URL, nil))
@@ -157,8 +158,8 @@ func TestRequestCancelEndsAWait(t *testing.T) {
 }
 
 func TestClientTimeoutSpansAllAttempts(t *testing.T) {
-	tu.InBubbles(t, func(t *testing.T, p tu.Protocol) {
-		s := tu.Piped(t, p, tu.Unavailable, tu.Hang)
+	ht.InBubbles(t, func(t *testing.T, p ht.Protocol) {
+		s := ht.Piped(t, p, ht.Unavailable, ht.Hang)
 		c := client(s.Transport)
 		c.Timeout = 3 * sec
 		_, err := send(c, get(t, s.URL))
@@ -191,13 +192,13 @@ func TestTheBodyIsClosedOnEarlyExits(t *testing.T) {
 func TestBrokenRequestsAndTransports(t *testing.T) {
 	_, err := httpx.NewTransport(mock(200)).RoundTrip(&http.Request{})
 	tu.Equal(t, "no URL", err.Error(), "httpx: nil Request.URL")
-	_, err = send(client(tu.RoundTripFunc(func(*http.Request) (*http.Response, error) { return nil, nil }), instant()), get(t, "http://a.test"))
+	_, err = send(client(ht.RoundTripFunc(func(*http.Request) (*http.Response, error) { return nil, nil }), instant()), get(t, "http://a.test"))
 	tu.Equal(t, "names the fault", strings.Contains(err.Error(), "neither a response nor an error"), true)
 }
 
 func TestCloseIdleConnections(t *testing.T) {
-	tu.InBubbles(t, func(t *testing.T, p tu.Protocol) {
-		s := tu.Piped(t, p, tu.OK)
+	ht.InBubbles(t, func(t *testing.T, p ht.Protocol) {
+		s := ht.Piped(t, p, ht.OK)
 		c := client(s.Transport)
 		for range 2 {
 			want(t, c, get(t, s.URL), answer{200, 1, "ok"})
@@ -211,7 +212,7 @@ func TestCloseIdleConnections(t *testing.T) {
 func TestUpgradeAndTrailers(t *testing.T) {
 	limits := httpx.WithRetry(retry.WithAttemptTimeout(sec))
 	synctest.Test(t, func(t *testing.T) {
-		s := tu.Piped(t, tu.HTTP1, tu.Unavailable, func(w http.ResponseWriter, _ *http.Request) {
+		s := ht.Piped(t, ht.HTTP1, ht.Unavailable, func(w http.ResponseWriter, _ *http.Request) {
 			conn, _, _ := http.NewResponseController(w).Hijack()
 			defer conn.Close()
 			_, _ = io.WriteString(conn, "HTTP/1.1 101 Switching Protocols\r\nConnection: Upgrade\r\nUpgrade: echo\r\n\r\n")
@@ -225,9 +226,9 @@ func TestUpgradeAndTrailers(t *testing.T) {
 		echo, _ := io.ReadAll(resp.Body)
 		tu.Equal(t, "echo", string(echo), "ping")
 	})
-	tu.InBubbles(t, func(t *testing.T, p tu.Protocol) {
-		s := tu.Piped(t, p, func(w http.ResponseWriter, r *http.Request) {
-			tu.Reply(200, "ok", "Trailer", "Sum", "ETag", `"1"`)(w, r)
+	ht.InBubbles(t, func(t *testing.T, p ht.Protocol) {
+		s := ht.Piped(t, p, func(w http.ResponseWriter, r *http.Request) {
+			ht.Reply(200, "ok", "Trailer", "Sum", "ETag", `"1"`)(w, r)
 			w.Header().Set("Sum", "42")
 		})
 		resp, err := client(s.Transport, limits).Get(s.URL)

@@ -15,12 +15,13 @@ import (
 	"time"
 
 	"github.com/retrykit/retrykit/httpx"
+	ht "github.com/retrykit/retrykit/httpx/httpxtest"
 	tu "github.com/retrykit/retrykit/internal/testutil"
 	"github.com/retrykit/retrykit/retry"
 )
 
 func TestAOneShotBodyIsResentWhileItIsHeld(t *testing.T) {
-	tu.InBubbles(t, func(t *testing.T, p tu.Protocol) {
+	ht.InBubbles(t, func(t *testing.T, p ht.Protocol) {
 		for _, tt := range []struct {
 			size int
 			opt  httpx.Option
@@ -32,7 +33,7 @@ func TestAOneShotBodyIsResentWhileItIsHeld(t *testing.T) {
 			{1 << 20, httpx.WithMaxHeldBody(1 << 20), answer{200, 2, "ok"}},
 			{1, httpx.WithMaxHeldBody(0), answer{503, 1, "down"}},
 		} {
-			s, data := tu.Piped(t, p, tu.Unavailable, tu.OK), tu.Payload(tt.size, 1)
+			s, data := ht.Piped(t, p, ht.Unavailable, ht.OK), tu.Payload(tt.size, 1)
 			want(t, client(s.Transport, tt.opt), request(t.Context(), "PUT", s.URL, &body{Reader: bytes.NewReader(data)}), tt.want)
 			s.CheckBodies(t, data)
 		}
@@ -42,7 +43,7 @@ func TestAOneShotBodyIsResentWhileItIsHeld(t *testing.T) {
 func TestAnAttemptThatReadsOnDoesNotRunTheTapeOut(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		data := tu.Payload(300<<10, 1)
-		c := client(tu.RoundTripFunc(func(req *http.Request) (*http.Response, error) {
+		c := client(ht.RoundTripFunc(func(req *http.Request) (*http.Response, error) {
 			if httpx.Attempt(req) == 1 {
 				time.AfterFunc(ms, func() { _, _ = io.Copy(io.Discard, req.Body) }) // during the backoff
 				return mock(503)(req)
@@ -57,8 +58,8 @@ func TestAnAttemptThatReadsOnDoesNotRunTheTapeOut(t *testing.T) {
 }
 
 func TestAOneShotBodyRefusedEarlyIsResent(t *testing.T) {
-	tu.InBubbles(t, func(t *testing.T, p tu.Protocol) {
-		s, data := tu.Piped(t, p, tu.Early(503, "down", "Connection", "close"), tu.OK), tu.Payload(300<<10, 1)
+	ht.InBubbles(t, func(t *testing.T, p ht.Protocol) {
+		s, data := ht.Piped(t, p, ht.Early(503, "down", "Connection", "close"), ht.OK), tu.Payload(300<<10, 1)
 		r, w := io.Pipe()
 		go func() {
 			_, _ = w.Write(data[:100])
@@ -88,7 +89,7 @@ func TestAHugeOneShotBodyIsStreamed(t *testing.T) {
 	source, before := &zeros{}, tu.Heap()
 	r, w := io.Pipe()
 	go func() { _, err := io.CopyN(w, source, size); w.CloseWithError(err) }()
-	c := client(tu.RoundTripFunc(func(req *http.Request) (*http.Response, error) {
+	c := client(ht.RoundTripFunc(func(req *http.Request) (*http.Response, error) {
 		defer req.Body.Close()
 		n, err := io.Copy(io.Discard, req.Body)
 		tu.Equal(t, "bytes sent", n, size)
@@ -99,8 +100,8 @@ func TestAHugeOneShotBodyIsStreamed(t *testing.T) {
 }
 
 func TestALargeBodyRefusedEarlyIsResentWhole(t *testing.T) {
-	tu.EachProtocol(t, func(t *testing.T, p tu.Protocol) {
-		s, data := tu.Loopback(t, p, tu.Early(503, "down"), tu.OK), tu.Payload(4<<20, 1)
+	ht.EachProtocol(t, func(t *testing.T, p ht.Protocol) {
+		s, data := ht.Loopback(t, p, ht.Early(503, "down"), ht.OK), tu.Payload(4<<20, 1)
 		want(t, client(s.Transport, instant()), request(t.Context(), "PUT", s.URL, bytes.NewReader(data)), answer{200, 2, "ok"})
 		s.CheckBodies(t, data)
 		tu.Equal(t, "whole", s.Requests()[1].Whole, true)
@@ -110,7 +111,7 @@ func TestALargeBodyRefusedEarlyIsResentWhole(t *testing.T) {
 func TestAHeldBodyTakesLittleMoreThanItsSize(t *testing.T) {
 	const size = 7 << 20
 	data, held := make([]byte, size), -tu.Heap()
-	next := tu.RoundTripFunc(func(req *http.Request) (*http.Response, error) {
+	next := ht.RoundTripFunc(func(req *http.Request) (*http.Response, error) {
 		defer req.Body.Close()
 		_, err := io.Copy(io.Discard, req.Body)
 		held += tu.Heap()
@@ -123,15 +124,15 @@ func TestAHeldBodyTakesLittleMoreThanItsSize(t *testing.T) {
 }
 
 func TestABodyFollowsA307(t *testing.T) {
-	tu.InBubbles(t, func(t *testing.T, p tu.Protocol) {
-		s, data := tu.Piped(t, p, tu.Unavailable, tu.Reply(307, "", "Location", "/b"), tu.OK), tu.Payload(100<<10, 1)
+	ht.InBubbles(t, func(t *testing.T, p ht.Protocol) {
+		s, data := ht.Piped(t, p, ht.Unavailable, ht.Reply(307, "", "Location", "/b"), ht.OK), tu.Payload(100<<10, 1)
 		want(t, client(s.Transport), request(t.Context(), "PUT", s.URL, bytes.NewReader(data)), answer{200, 1, "ok"})
 		s.CheckBodies(t, data)
 	})
 }
 
 func TestAFaultyBodyIsNotRetried(t *testing.T) {
-	tu.InBubbles(t, func(t *testing.T, p tu.Protocol) {
+	ht.InBubbles(t, func(t *testing.T, p ht.Protocol) {
 		for name, spoil := range map[string]func(*http.Request){
 			"fails": func(r *http.Request) {
 				r.Body = io.NopCloser(io.MultiReader(strings.NewReader("da"), iotest.ErrReader(io.ErrUnexpectedEOF)))
@@ -140,7 +141,7 @@ func TestAFaultyBodyIsNotRetried(t *testing.T) {
 			"is too long":     func(r *http.Request) { r.ContentLength = 2 },
 		} {
 			var events []retry.Event
-			s := tu.Piped(t, p, tu.Hang)
+			s := ht.Piped(t, p, ht.Hang)
 			req := request(t.Context(), "PUT", s.URL, strings.NewReader("data"))
 			spoil(req)
 			_, err := send(client(s.Transport, observe(&events)), req)
@@ -155,9 +156,9 @@ func TestAFaultyBodyIsNotRetried(t *testing.T) {
 }
 
 func TestABlockedBodyDoesNotOutlastTheDeadline(t *testing.T) {
-	tu.InBubbles(t, func(t *testing.T, p tu.Protocol) {
+	ht.InBubbles(t, func(t *testing.T, p ht.Protocol) {
 		for _, method := range []string{"PUT", "POST"} {
-			s, start := tu.Piped(t, p, tu.OK), time.Now()
+			s, start := ht.Piped(t, p, ht.OK), time.Now()
 			ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
 			r, w := io.Pipe()
 			_, err := send(client(s.Transport), request(ctx, method, s.URL, r))
@@ -182,15 +183,15 @@ func tempFile(t *testing.T, data []byte, offset int64) *os.File {
 }
 
 func TestFileBodies(t *testing.T) {
-	tu.InBubbles(t, func(t *testing.T, p tu.Protocol) {
+	ht.InBubbles(t, func(t *testing.T, p ht.Protocol) {
 		for _, size := range []int{10, 300 << 10} {
-			s, data := tu.Piped(t, p, tu.Unavailable, tu.Reply(308, "", "Location", "/b"), tu.Abort, tu.OK), tu.Payload(size, 1)
+			s, data := ht.Piped(t, p, ht.Unavailable, ht.Reply(308, "", "Location", "/b"), ht.Abort, ht.OK), tu.Payload(size, 1)
 			req := request(t.Context(), "PUT", s.URL, nil)
 			tu.Is(t, httpx.SetFileBody(req, tempFile(t, data, 10)), nil)
 			want(t, client(s.Transport), req, answer{200, 2, "ok"})
 			s.CheckBodies(t, data[10:])
 		}
-		s, data := tu.Piped(t, p, tu.Unavailable, tu.OK), tu.Payload(1000, 1)
+		s, data := ht.Piped(t, p, ht.Unavailable, ht.OK), tu.Payload(1000, 1)
 		want(t, client(s.Transport), request(t.Context(), "PUT", s.URL, tempFile(t, data, 10)), answer{200, 2, "ok"})
 		s.CheckBodies(t, data[10:])
 	})
@@ -198,8 +199,8 @@ func TestFileBodies(t *testing.T) {
 
 func TestAFileThatChangesIsNotResent(t *testing.T) {
 	f := tempFile(t, []byte("first draft"), 0)
-	s := tu.Loopback(t, tu.HTTP1, func(w http.ResponseWriter, r *http.Request) {
-		tu.Unavailable(w, r)
+	s := ht.Loopback(t, ht.HTTP1, func(w http.ResponseWriter, r *http.Request) {
+		ht.Unavailable(w, r)
 		tu.Is(t, os.WriteFile(f.Name(), []byte("second draft"), 0o600), nil)
 	})
 	req := request(t.Context(), "PUT", s.URL, nil)

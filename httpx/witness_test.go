@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/retrykit/retrykit/httpx"
+	ht "github.com/retrykit/retrykit/httpx/httpxtest"
 	tu "github.com/retrykit/retrykit/internal/testutil"
 	"github.com/retrykit/retrykit/policy"
 	"github.com/retrykit/retrykit/retry"
@@ -38,7 +39,7 @@ func TestNetHTTPDoesNotResendAPostBehindOurBack(t *testing.T) {
 		"PROTOCOL_ERROR, one-shot":     {protocolError, oneShot, false},
 		"PROTOCOL_ERROR, no body":      {protocolError, none, false},
 		"PROTOCOL_ERROR after a 103":   {func(w http.ResponseWriter, r *http.Request) { w.WriteHeader(103); protocolError(w, r) }, none, false},
-		"a GOAWAY that says otherwise": {tu.Raw("\x00\x00\x20\x07\x00\x00\x00\x00\x00\x00\x00\x00\x01\x00\x00\x00\x00graceful shutdown GOAWAY"), replayable, false},
+		"a GOAWAY that says otherwise": {ht.Raw("\x00\x00\x20\x07\x00\x00\x00\x00\x00\x00\x00\x00\x01\x00\x00\x00\x00graceful shutdown GOAWAY"), replayable, false},
 		"REFUSED_STREAM":               {refusedStream, replayable, true},
 		"REFUSED_STREAM, one-shot":     {refusedStream, oneShot, true},
 		"REFUSED_STREAM, no body":      {refusedStream, none, true},
@@ -48,7 +49,7 @@ func TestNetHTTPDoesNotResendAPostBehindOurBack(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
-				s := tu.Piped(t, tu.HTTP2, tt.fault, tu.OK)
+				s := ht.Piped(t, ht.HTTP2, tt.fault, ht.OK)
 				touchy := httpx.WithHostPolicies(func(string) []policy.Policy { return []policy.Policy{policy.NewBreaker(policy.WithFailures(1))} })
 				got, err := send(client(s.Transport, touchy), request(t.Context(), "POST", s.URL, tt.body()))
 				time.Sleep(sec)
@@ -63,11 +64,11 @@ func TestNetHTTPDoesNotResendAPostBehindOurBack(t *testing.T) {
 func TestNoPostIsLostAsAServerRetiresItsConnections(t *testing.T) {
 	const callers, each = 16, 40
 	var served atomic.Int32
-	s := tu.Loopback(t, tu.HTTP2, func(w http.ResponseWriter, r *http.Request) {
+	s := ht.Loopback(t, ht.HTTP2, func(w http.ResponseWriter, r *http.Request) {
 		if served.Add(1)%20 == 0 {
 			w.Header().Set("Connection", "close") // a graceful GOAWAY
 		}
-		tu.OK(w, r)
+		ht.OK(w, r)
 	})
 	c := client(s.Transport, every(0), httpx.WithHostPolicies(nil), httpx.WithRetry(retry.WithMaxAttempts(20)))
 	var calls sync.WaitGroup
@@ -89,8 +90,8 @@ func TestNoPostIsLostAsAServerRetiresItsConnections(t *testing.T) {
 
 func TestAnInnerLayerMayMakeRequestsOfItsOwn(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		tokens, api := tu.Piped(t, tu.HTTP2, tu.OK), tu.Piped(t, tu.HTTP2, tu.OK)
-		c := client(tu.RoundTripFunc(func(req *http.Request) (*http.Response, error) {
+		tokens, api := ht.Piped(t, ht.HTTP2, ht.OK), ht.Piped(t, ht.HTTP2, ht.OK)
+		c := client(ht.RoundTripFunc(func(req *http.Request) (*http.Response, error) {
 			want(t, &http.Client{Transport: tokens.Transport}, post(req.Context(), tokens.URL), answer{200, 1, "ok"})
 			return api.Transport.RoundTrip(req)
 		}))
@@ -108,7 +109,7 @@ func (b countedBody) Close() error { b.open.Add(-1); return nil }
 func TestBodiesOfNetHTTPsOwnResendsAreClosed(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var open atomic.Int32
-		s, data := tu.Piped(t, tu.HTTP2, goAwayUnread, tu.OK), tu.Payload(100, 1)
+		s, data := ht.Piped(t, ht.HTTP2, goAwayUnread, ht.OK), tu.Payload(100, 1)
 		req := request(t.Context(), "PUT", s.URL, nil)
 		req.GetBody = func() (io.ReadCloser, error) {
 			open.Add(1)

@@ -11,15 +11,12 @@ import (
 	"time"
 
 	"github.com/google/go-cmp/cmp"
+
+	"github.com/retrykit/retrykit/httpx/httpxtest"
 )
 
 // T is the part of *testing.T that *rapid.T has too.
-type T interface {
-	Helper()
-	Cleanup(func())
-	Errorf(format string, args ...any)
-	Fatalf(format string, args ...any)
-}
+type T = httpxtest.T
 
 // Equal reports a difference between got and want.
 func Equal[V any](t T, what string, got, want V, opts ...cmp.Option) {

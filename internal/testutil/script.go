@@ -1,5 +1,5 @@
-// Package testutil has what retrykit's tests share: scripted operations, a
-// scripted faulty server, and rapid generators.
+// Package testutil has what retrykit's tests share: checks, scripted
+// operations, raw HTTP/2 frames, and rapid generators.
 package testutil
 
 import (

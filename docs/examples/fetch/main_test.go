@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/retrykit/retrykit/clock"
+	"github.com/retrykit/retrykit/httpx/httpxtest"
 	"github.com/retrykit/retrykit/internal/testutil"
 	"github.com/retrykit/retrykit/retry"
 )
@@ -21,6 +22,6 @@ attempt 3: status 429 Too Many Requests; waiting 1.1s
 attempt 4: status 200 OK
 `)
 
-	down := testutil.Loopback(t, testutil.HTTP1, testutil.Unavailable)
+	down := httpxtest.Loopback(t, httpxtest.HTTP1, httpxtest.Unavailable)
 	testutil.Equal(t, "error", fetch(down.URL, &body, &progress, opts).Error(), "status 503 Service Unavailable on attempt 4")
 }

@@ -10,7 +10,7 @@ import (
 
 	"github.com/retrykit/retrykit/backoff"
 	"github.com/retrykit/retrykit/httpx"
-	"github.com/retrykit/retrykit/internal/testutil"
+	"github.com/retrykit/retrykit/httpx/httpxtest"
 	"github.com/retrykit/retrykit/retry"
 )
 
@@ -18,11 +18,11 @@ import (
 var smallReads, largeReads io.Writer = io.Discard, struct{ io.Writer }{io.Discard}
 
 // loopback returns GETs of a real server, by plain net/http and by retrykit.
-func loopback(b *testing.B, p testutil.Protocol, handler http.HandlerFunc, sink io.Writer, opts ...httpx.Option) []lib {
+func loopback(b *testing.B, p httpxtest.Protocol, handler http.HandlerFunc, sink io.Writer, opts ...httpx.Option) []lib {
 	server := httptest.NewUnstartedServer(handler)
 	var protocols http.Protocols
-	protocols.SetHTTP1(p == testutil.HTTP1)
-	protocols.SetUnencryptedHTTP2(p == testutil.HTTP2)
+	protocols.SetHTTP1(p == httpxtest.HTTP1)
+	protocols.SetUnencryptedHTTP2(p == httpxtest.HTTP2)
 	server.Config.Protocols = &protocols
 	server.Start()
 	sockets := &http.Transport{Protocols: &protocols, MaxIdleConnsPerHost: 64}
@@ -51,12 +51,12 @@ func BenchmarkLoopback(b *testing.B) {
 		http.ServeContent(w, r, "file.bin", time.Time{}, bytes.NewReader(data))
 	}
 	noWait := httpx.WithRetry(retry.WithBackoff(backoff.Constant(0)))
-	for _, p := range []testutil.Protocol{testutil.HTTP1, testutil.HTTP2} {
-		b.Run(string(p)+"Get", func(b *testing.B) { parallel(b, loopback(b, p, testutil.OK, smallReads)...) })
+	for _, p := range []httpxtest.Protocol{httpxtest.HTTP1, httpxtest.HTTP2} {
+		b.Run(string(p)+"Get", func(b *testing.B) { parallel(b, loopback(b, p, httpxtest.OK, smallReads)...) })
 		b.Run(string(p)+"Download100MB", func(b *testing.B) { serial(b, loopback(b, p, file, largeReads)...) })
 		b.Run(string(p)+"Download100MBSmallReads", func(b *testing.B) { serial(b, loopback(b, p, file, smallReads)...) })
 		b.Run(string(p)+"Resumed100MB", func(b *testing.B) {
-			serial(b, loopback(b, p, testutil.CutAfter(10e6, file, testutil.Abort), largeReads, noWait)[0])
+			serial(b, loopback(b, p, httpxtest.CutAfter(10e6, file, httpxtest.Abort), largeReads, noWait)[0])
 		})
 	}
 }

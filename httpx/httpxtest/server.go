@@ -1,4 +1,4 @@
-package testutil
+package httpxtest
 
 import (
 	"bytes"
@@ -10,32 +10,17 @@ import (
 	"slices"
 	"sync"
 	"sync/atomic"
-	"testing"
 	"testing/synctest"
 	"time"
 )
 
-// A Protocol is a version of HTTP, spoken without TLS.
-type Protocol string
-
-// The protocols.
-const (
-	HTTP1 Protocol = "HTTP1"
-	HTTP2 Protocol = "HTTP2"
-)
-
-// EachProtocol runs f as a subtest for each protocol.
-func EachProtocol(t *testing.T, f func(*testing.T, Protocol)) {
-	for _, p := range []Protocol{HTTP1, HTTP2} {
-		t.Run(string(p), func(t *testing.T) { f(t, p) })
-	}
-}
-
-// InBubbles is [EachProtocol] with each subtest in a synctest bubble.
-func InBubbles(t *testing.T, f func(*testing.T, Protocol)) {
-	EachProtocol(t, func(t *testing.T, p Protocol) {
-		synctest.Test(t, func(t *testing.T) { f(t, p) })
-	})
+// T is the part of *testing.T that this package needs. The T of a property
+// testing library usually has it too.
+type T interface {
+	Helper()
+	Cleanup(func())
+	Errorf(format string, args ...any)
+	Fatalf(format string, args ...any)
 }
 
 // A Server is a real net/http server that answers its nth request with the nth
@@ -43,7 +28,6 @@ func InBubbles(t *testing.T, f func(*testing.T, Protocol)) {
 type Server struct {
 	URL       string
 	Transport *http.Transport // reaches the server
-	Refuse    atomic.Int32    // how many of the next dials are refused
 
 	script []http.HandlerFunc
 	began  time.Time
@@ -51,6 +35,7 @@ type Server struct {
 
 	mu       sync.Mutex
 	requests []*Request
+	refusals int // how many of the next dials are refused
 }
 
 // A Request is what a [Server] received.
@@ -85,8 +70,7 @@ func serve(t T, p Protocol, listener net.Listener, dial dialFunc, script []http.
 	protocols.SetUnencryptedHTTP2(p == HTTP2)
 	s := &Server{URL: "http://" + listener.Addr().String(), script: script, began: time.Now()}
 	s.Transport = &http.Transport{Protocols: &protocols, DialContext: func(ctx context.Context, network, address string) (net.Conn, error) {
-		if s.Refuse.Load() > 0 {
-			s.Refuse.Add(-1)
+		if s.refuses() {
 			return nil, &net.OpError{Op: "dial", Net: network, Err: errRefused}
 		}
 		return dial(ctx, network, address)
@@ -104,10 +88,37 @@ func serve(t T, p Protocol, listener net.Listener, dial dialFunc, script []http.
 		s.Transport.CloseIdleConnections()
 		s.forget()
 		if _, piped := listener.(*pipeListener); piped {
-			time.Sleep(time.Minute) // of the bubble's time: net/http lingers on some connections
+			outwaitLingerers()
 		}
 	})
 	return s
+}
+
+// outwaitLingerers lets a minute of a bubble's time pass, because net/http
+// sleeps on some closed connections, and a bubble must not end with a sleeper.
+// Outside a bubble, where synctest.Wait panics, there is no need.
+func outwaitLingerers() {
+	defer func() { _ = recover() }()
+	synctest.Wait()
+	time.Sleep(time.Minute)
+}
+
+// Refuse makes the next n dials of s.Transport fail as refused, in place of any
+// earlier count. Connections that are open stay open.
+func (s *Server) Refuse(n int) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.refusals = n
+}
+
+func (s *Server) refuses() bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.refusals <= 0 {
+		return false
+	}
+	s.refusals--
+	return true
 }
 
 // forget drops the recorded bodies. A connection that lingers would keep them

@@ -1,4 +1,4 @@
-package testutil
+package httpxtest
 
 import (
 	"context"

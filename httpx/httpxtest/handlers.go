@@ -1,4 +1,4 @@
-package testutil
+package httpxtest
 
 import (
 	"io"
@@ -45,33 +45,17 @@ func Abort(_ http.ResponseWriter, r *http.Request) {
 // Reset reads the request and drops the connection; on a socket, with a TCP reset.
 func Reset(_ http.ResponseWriter, r *http.Request) {
 	_, _ = io.Copy(io.Discard, r.Body)
-	if tcp, ok := conn(r).(*net.TCPConn); ok {
+	if tcp, ok := Conn(r).(*net.TCPConn); ok {
 		_ = tcp.SetLinger(0)
 	}
-	conn(r).Close()
-}
-
-// GoAway reads an HTTP/2 request, sends a GOAWAY that covers it, and hangs up.
-func GoAway(w http.ResponseWriter, r *http.Request) {
-	_, _ = io.Copy(io.Discard, r.Body)
-	// Length 8, type 7, no flags, stream 0; the highest last stream, no error.
-	Raw("\x00\x00\x08\x07\x00\x00\x00\x00\x00"+"\x7f\xff\xff\xff\x00\x00\x00\x00")(w, r)
-}
-
-// Frame reads an HTTP/2 request, and writes a frame behind the server's back.
-func Frame(kind, stream byte, payload string) http.HandlerFunc {
-	return func(w http.ResponseWriter, r *http.Request) {
-		_, _ = io.Copy(io.Discard, r.Body)
-		_, _ = conn(r).Write(append([]byte{0, 0, byte(len(payload)), kind, 0, 0, 0, 0, stream}, payload...))
-		Hang(w, r)
-	}
+	Conn(r).Close()
 }
 
 // Raw writes bytes straight to the connection, and hangs up.
 func Raw(text string) http.HandlerFunc {
 	return func(_ http.ResponseWriter, r *http.Request) {
-		_, _ = io.WriteString(conn(r), text)
-		conn(r).Close()
+		_, _ = io.WriteString(Conn(r), text)
+		Conn(r).Close()
 	}
 }
 
@@ -131,7 +115,9 @@ func (w *cutWriter) Write(p []byte) (int, error) {
 
 func (w *cutWriter) Unwrap() http.ResponseWriter { return w.ResponseWriter }
 
-func conn(r *http.Request) net.Conn { return r.Context().Value(connKey{}).(net.Conn) }
+// Conn returns the connection on which a [Server] received r, for a handler
+// that makes a fault of its own.
+func Conn(r *http.Request) net.Conn { return r.Context().Value(connKey{}).(net.Conn) }
 
 func wait(r *http.Request, d time.Duration) bool {
 	select {
