@@ -15,6 +15,11 @@ var ErrThrottled = errors.New("throttled by the client")
 // throttleFloor is the fewest finished attempts on which a Throttle acts.
 const throttleFloor = 20
 
+// throttleMargin keeps a Throttle shedding in a steady overload, where the share
+// of failures hovers around the 1 − 1/K that it aims for. Were each dip taken
+// for a recovery, all the traffic would pass for the length of a round trip.
+const throttleMargin = 0.8
+
 // A Throttle sheds load at the client in proportion to what the server is
 // turning away. It refuses an attempt, first ones too, with probability
 //
@@ -23,10 +28,14 @@ const throttleFloor = 20
 // over a sliding window, where requests are the attempts that finished or that
 // it refused, and accepts are those with a healthy outcome. It refuses nothing
 // while fewer than 20 attempts in the window have finished.
+//
+// Nor does it while the server is well: while at most 0.8 × (1 − 1/K) of those
+// that finished were unhealthy, which is 40% by default. So shedding ends
+// within one window of an outage, however many attempts were refused in it.
 type Throttle struct {
 	k float64
 
-	troubled atomic.Bool // the window holds more than accepts; if not, Admit takes no lock
+	troubled atomic.Bool // the window holds an unhealthy attempt; if not, Admit takes no lock
 
 	mu     sync.Mutex
 	window window
@@ -62,7 +71,7 @@ func (t *Throttle) Admit(_ context.Context, a Attempt) (Ticket, error) {
 	sum := t.count(now, tally{})
 	requests := float64(sum.finished() + sum.refused)
 	chance := (requests - t.k*float64(sum.healthy)) / (requests + 1)
-	if sum.finished() < throttleFloor || chance <= 0 || a.Rand() >= chance {
+	if sum.finished() < throttleFloor || t.well(sum) || chance <= 0 || a.Rand() >= chance {
 		return 0, nil
 	}
 	t.count(now, tally{refused: 1})
@@ -80,8 +89,12 @@ func (t *Throttle) count(now time.Time, n tally) tally {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	sum := t.window.add(now, n)
-	if troubled := sum.unhealthy+sum.refused > 0; troubled != t.troubled.Load() {
+	if troubled := sum.unhealthy > 0; troubled != t.troubled.Load() {
 		t.troubled.Store(troubled)
 	}
 	return sum
+}
+
+func (t *Throttle) well(sum tally) bool {
+	return float64(sum.unhealthy) <= throttleMargin*(1-1/t.k)*float64(sum.finished())
 }

@@ -1,6 +1,9 @@
 package policy_test
 
 import (
+	"context"
+	"fmt"
+	"math/rand/v2"
 	"testing"
 	"time"
 
@@ -27,7 +30,8 @@ func TestThrottleAgreesWithModel(t *testing.T) {
 					accepts := seen.count(now, "good")
 					finished := accepts + seen.count(now, "bad")
 					requests := finished + seen.count(now, "refused")
-					refused := finished >= 20 && d.roll < (requests-k*accepts)/(requests+1)
+					well := finished-accepts <= 0.8*(1-1/k)*finished
+					refused := finished >= 20 && !well && d.roll < (requests-k*accepts)/(requests+1)
 					testutil.Equal(t, "refused", d.try(1, policy.First, o) == 0, refused)
 					if refused {
 						seen = append(seen, event{now, "refused"})
@@ -53,5 +57,61 @@ func TestThrottleDefaults(t *testing.T) {
 	for roll, want := range map[float64]int{0.95: 20, 0.96: 21} { // the chance is 20/21
 		d := &driver{policy: policy.NewThrottle(), clock: c, roll: roll}
 		testutil.Equal(t, "let through", d.try(21, policy.First, policy.Failure), want)
+	}
+}
+
+// offer sends 200 attempts a second through d for the given time, and returns
+// how many the throttle let through to the server, which answers by serve.
+func offer(d *driver, c *clock.Fake, random *rand.Rand, span time.Duration, serve func() policy.Outcome) (sent int) {
+	for range span / (5 * ms) {
+		c.Advance(5 * ms)
+		d.roll = random.Float64()
+		if report, err := d.admit(context.Background(), policy.First); err == nil {
+			report(serve())
+			sent++
+		}
+	}
+	return sent
+}
+
+func TestThrottleRecoversWithinItsWindow(t *testing.T) {
+	for _, tt := range []struct{ k, stillFailing float64 }{{2, 0}, {2, 0.1}, {1.1, 0}, {1, 0}} {
+		for seed := range uint64(10) {
+			c, random := clock.NewFake(), rand.New(rand.NewPCG(seed, 0))
+			d := &driver{policy: policy.NewThrottle(policy.WithMultiplier(tt.k)), clock: c}
+			failing := func(share float64) func() policy.Outcome {
+				return func() policy.Outcome {
+					if random.Float64() < share {
+						return policy.Failure
+					}
+					return policy.Success
+				}
+			}
+			offer(d, c, random, 30*sec, failing(0))
+			offer(d, c, random, 60*sec+time.Duration(seed)*3*sec, failing(1))
+			offer(d, c, random, 30*sec, failing(tt.stillFailing))
+			testutil.Equal(t, fmt.Sprintf("%+v, seed %d: sent", tt, seed), offer(d, c, random, 10*sec, failing(tt.stillFailing)), 2000)
+		}
+	}
+}
+
+func TestThrottleHoldsASteadyOverloadNearK(t *testing.T) {
+	for seed := range uint64(5) {
+		c, random := clock.NewFake(), rand.New(rand.NewPCG(seed, 0))
+		d := &driver{policy: policy.NewThrottle(), clock: c}
+		var second, served int64
+		twentyASecond := func() policy.Outcome {
+			if now := c.Now().Unix(); now != second {
+				second, served = now, 0
+			}
+			if served++; served > 20 {
+				return policy.Throttled
+			}
+			return policy.Success
+		}
+		offer(d, c, random, 60*sec, twentyASecond)
+		for range 30 {
+			testutil.Between(t, "sent in 3 s", offer(d, c, random, 3*sec, twentyASecond), 80, 160)
+		}
 	}
 }
