@@ -2,7 +2,10 @@ package policy_test
 
 import (
 	"context"
+	"errors"
+	"fmt"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -44,9 +47,10 @@ func TestBreakerAgreesWithModel(t *testing.T) {
 		if rate > 0 {
 			opt = policy.WithFailureRate(rate, threshold, span)
 		}
+		probes, longest := rapid.IntRange(1, 3).Draw(t, "probes"), rapid.SampledFrom([]time.Duration{cooldown, 8 * sec}).Draw(t, "longest")
 		var announced, changes []policy.State
 		var breaker *policy.Breaker
-		breaker = policy.NewBreaker(opt, policy.WithCooldown(cooldown), policy.WithStateChange(func(_, to policy.State) {
+		breaker = policy.NewBreaker(opt, policy.WithCooldown(cooldown), policy.WithMaxCooldown(longest), policy.WithProbes(probes), policy.WithStateChange(func(_, to policy.State) {
 			announced = append(announced, to)
 			testutil.Equal(t, "State in the callback", breaker.State(), to)
 		}))
@@ -61,25 +65,47 @@ func TestBreakerAgreesWithModel(t *testing.T) {
 		var probe *attempt
 		var seen history
 		var until time.Time
-		state, inARow := policy.Closed, 0
+		var era, inARow, passed int
+		state, rest, forced := policy.Closed, cooldown, false
 		move := func(to policy.State) {
-			state, changes, seen, inARow, until = to, append(changes, to), nil, 0, c.Now().Add(cooldown)
+			if to != state {
+				changes = append(changes, to)
+			}
+			if to == policy.Closed {
+				rest = cooldown
+			}
+			state, era, seen, inARow, passed, forced, until = to, era+1, nil, 0, 0, false, c.Now().Add(rest)
 		}
 		admit := func(t *rapid.T) {
 			report, err := d.admit(context.Background(), policy.First)
-			if state != policy.Closed && c.Now().Before(until) {
-				testutil.Is(t, err, policy.ErrOpen)
+			if forced || state != policy.Closed && c.Now().Before(until) {
+				want := &policy.OpenError{Forced: forced}
+				if state == policy.Open && !forced {
+					want.Left = until.Sub(c.Now())
+				}
+				testutil.Equal(t, "refusal", err, error(want))
 				return
 			}
 			testutil.Is(t, err, nil)
 			if state == policy.Open {
 				move(policy.HalfOpen)
 			}
-			probe, until = &attempt{report, len(changes)}, c.Now().Add(cooldown)
+			probe, until = &attempt{report, era}, c.Now().Add(cooldown)
 			running = append(running, probe)
 		}
 		t.Repeat(map[string]func(*rapid.T){
 			"admit": admit, "admit again": admit,
+			"by hand": func(t *rapid.T) {
+				switch rapid.IntRange(0, 9).Draw(t, "control") { // seldom, or no run would get far
+				case 5:
+					breaker.ForceOpen()
+					move(policy.Open)
+					forced = true
+				case 6, 7:
+					breaker.Reset()
+					move(policy.Closed)
+				}
+			},
 			"advance": func(t *rapid.T) { c.Advance(time.Duration(rapid.IntRange(1, 4).Draw(t, "seconds")) * sec) },
 			"report": func(t *rapid.T) {
 				if len(running) == 0 {
@@ -90,19 +116,26 @@ func TestBreakerAgreesWithModel(t *testing.T) {
 				running = slices.Delete(running, i, i+1)
 				a.report(o)
 				switch {
-				case a.era != len(changes):
+				case a.era != era:
 				case o != policy.Failure && !o.Healthy():
 					if a == probe {
 						until = time.Time{}
 					}
 				case state == policy.HalfOpen && o.Healthy():
-					move(policy.Closed)
+					if passed++; passed == probes {
+						move(policy.Closed)
+					} else if a == probe {
+						until = time.Time{}
+					}
+				case state == policy.HalfOpen:
+					rest = min(2*rest, longest)
+					move(policy.Open)
 				case o.Healthy():
 					seen, inARow = append(seen, event{c.Now(), "good"}), 0
 				default:
 					seen, inARow = append(seen, event{c.Now(), "bad"}), inARow+1
 					good, bad := seen.count(c.Now(), "good"), seen.count(c.Now(), "bad")
-					if state == policy.HalfOpen || rate == 0 && inARow >= threshold || rate > 0 && good+bad >= float64(threshold) && bad >= rate*(good+bad) {
+					if rate == 0 && inARow >= threshold || rate > 0 && good+bad >= float64(threshold) && bad >= rate*(good+bad) {
 						move(policy.Open)
 					}
 				}
@@ -158,4 +191,93 @@ func TestStateCallbackMayUseTheBreaker(t *testing.T) {
 	d.policy = policy.NewBreaker(policy.WithStateChange(func(_, _ policy.State) { admitted = d.try(1, policy.First, policy.Success) }))
 	d.try(5, policy.First, policy.Failure)
 	testutil.Equal(t, "admitted within the callback", admitted, 0)
+}
+
+func TestReplacedProbeDoesNotFreeTheCurrentOne(t *testing.T) {
+	for _, late := range []policy.Outcome{policy.Abandoned, policy.Throttled, policy.Success} {
+		c := clock.NewFake()
+		d := &driver{policy: policy.NewBreaker(policy.WithProbes(3)), clock: c}
+		d.try(5, policy.First, policy.Failure)
+		c.Advance(10 * sec)
+		hung, _ := d.admit(t.Context(), policy.First)
+		c.Advance(10 * sec)
+		current, err := d.admit(t.Context(), policy.First)
+		testutil.Is(t, err, nil)
+		hung(late)
+		testutil.Equal(t, "admitted beside the current probe", d.try(1, policy.First, policy.NotRun), 0)
+		current(late)
+		testutil.Equal(t, "admitted after it", d.try(1, policy.First, policy.NotRun), 1)
+	}
+}
+
+func TestCooldownGrowsAndStartsOver(t *testing.T) {
+	c := clock.NewFake()
+	d := &driver{policy: policy.NewBreaker(policy.WithFailures(1), policy.WithMaxCooldown(time.Minute)), clock: c}
+	var cooldowns []time.Duration
+	for range 2 {
+		for range 5 {
+			d.try(1, policy.First, policy.Failure)
+			_, err := d.admit(t.Context(), policy.First)
+			cooldowns = append(cooldowns, err.(*policy.OpenError).Left/sec) //nolint:errorlint // Admit does not wrap it
+			c.Advance(time.Minute)
+		}
+		d.try(1, policy.First, policy.Success)
+	}
+	testutil.Equal(t, "seconds", cooldowns, []time.Duration{10, 20, 40, 60, 60, 10, 20, 40, 60, 60})
+}
+
+// A forecast of refusal is right if Admit then refuses, and complete if Admit
+// otherwise lets the retry through.
+func TestForecastAgreesWithAdmit(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		seconds := func(label string) time.Duration { return time.Duration(rapid.IntRange(0, 12).Draw(t, label)) * sec }
+		c, breaker := clock.NewAuto(), policy.NewBreaker(policy.WithOpenWait(seconds("patience")))
+		d := &driver{policy: breaker, clock: c}
+		d.try(rapid.IntRange(4, 5).Draw(t, "failures"), policy.First, policy.Failure)
+		c.Advance(seconds("since"))
+		wait := seconds("wait")
+		forecast := breaker.Forecast(policy.Attempt{Kind: policy.Retry, Clock: c}, wait)
+		c.Advance(wait)
+		testutil.Equal(t, "refused", d.try(1, policy.Retry, policy.Success) == 0, errors.Is(forecast, policy.ErrOpen))
+	})
+}
+
+func TestForecastWhenForcedOpen(t *testing.T) {
+	for patience, want := range map[time.Duration]error{0: &policy.OpenError{Forced: true}, sec: nil} {
+		breaker := policy.NewBreaker(policy.WithOpenWait(patience))
+		breaker.ForceOpen()
+		testutil.Equal(t, "forecast", breaker.Forecast(policy.Attempt{Clock: clock.NewFake()}, time.Hour), want)
+	}
+}
+
+func TestOpenErrorSaysHowLong(t *testing.T) {
+	for want, err := range map[string]*policy.OpenError{
+		"for another 1.235s": {Left: 1234567 * time.Microsecond},
+		"for another 1ms":    {Left: 1},
+		"while a probe runs": {},
+		"until it is reset":  {Forced: true},
+	} {
+		testutil.Equal(t, "text", err.Error(), "circuit breaker is open "+want)
+	}
+}
+
+func TestBreakerNonsensePanicsNamingTheOption(t *testing.T) {
+	for name, build := range map[string]func(){
+		"WithProbes":                        func() { policy.WithProbes(0) },
+		"WithOpenWait":                      func() { policy.WithOpenWait(-1) },
+		"WithMaxCooldown: must be positive": func() { policy.WithMaxCooldown(0) },
+		"WithMaxCooldown: must not be less": func() { policy.NewBreaker(policy.WithMaxCooldown(sec)) },
+	} {
+		if p := fmt.Sprint(testutil.Panic(build)); !strings.Contains(p, name) {
+			t.Errorf("panic %q does not say %s", p, name)
+		}
+	}
+}
+
+func BenchmarkClosedBreaker(b *testing.B) {
+	breaker, ctx, a := policy.NewBreaker(), b.Context(), policy.Attempt{Clock: clock.Real()}
+	for b.Loop() {
+		ticket, _ := breaker.Admit(ctx, a)
+		breaker.Report(ctx, a, ticket, policy.Result{Outcome: policy.Success})
+	}
 }

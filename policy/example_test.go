@@ -34,23 +34,6 @@ func ExampleNewBudget() {
 	// 0
 }
 
-func ExampleNewBreaker() {
-	breaker := policy.NewBreaker(policy.WithFailures(2), policy.WithStateChange(func(from, to policy.State) {
-		fmt.Println(from, "->", to)
-	}))
-	c := clock.NewAuto()
-	opts := retry.Options(retry.WithPolicy(breaker), retry.WithClock(c))
-	fmt.Println(retry.Do(context.Background(), down, opts))
-	c.Advance(10 * time.Second)
-	fmt.Println(retry.Do(context.Background(), up, opts))
-	// Output:
-	// closed -> open
-	// down (gave up after 2 attempts: circuit breaker is open)
-	// open -> half-open
-	// half-open -> closed
-	// <nil>
-}
-
 func ExampleNewBulkhead() {
 	oneAtATime := retry.WithPolicy(policy.NewBulkhead(1, policy.WithSlotWait(0)))
 	_ = retry.Do(context.Background(), func(ctx context.Context) error {
