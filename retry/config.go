@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -17,8 +16,11 @@ import (
 //
 //	attempts=5,base=100ms,max=10s,jitter=full,elapsed=30s
 //
-// in a flag, an environment variable or a JSON string. Every key is optional,
-// and letter case and spaces do not matter. The keys are:
+// in a flag, an environment variable, a file or a JSON string. Commas,
+// semicolons or line ends separate the pairs, and a colon may stand for the
+// equals sign. Letter case and spaces do not matter, and reset-after may be
+// written reset_after or resetAfter. A # starts a comment, which runs to the
+// end of its line. Every key is optional. The keys are:
 //
 //	attempts         a positive number, or forever
 //	base             the first backoff, doubled for each retry
@@ -59,9 +61,6 @@ var configKeys = []configKey{
 	{"max-retry-after", optionKey(WithMaxRetryAfter)},
 }
 
-// splitNumber finds a space whose removal would turn two numbers into one.
-var splitNumber = regexp.MustCompile(`[\d.] [\d.]`)
-
 // Option returns a bundle that applies the keys that c sets, and leaves other
 // settings as they are. Any of base, max and jitter replaces the whole backoff.
 // Build it once, and not for each call.
@@ -81,7 +80,7 @@ func (c *Config) UnmarshalText(text []byte) error { return c.Set(string(text)) }
 
 // Set replaces c with the given text, as a flag.Value. An unknown key, a key
 // given twice or a bad value leaves c unchanged, and is an error that names it
-// and matches [ErrInvalidOption].
+// and matches [ErrInvalidOption]. So is a text of more than 4 KiB.
 func (c *Config) Set(text string) error {
 	canonical, _, err := parseConfig(text)
 	if err == nil {
@@ -91,14 +90,15 @@ func (c *Config) Set(text string) error {
 }
 
 func parseConfig(text string) (canonical string, opt Option, err error) {
+	pairs, err := splitPairs(text)
+	if err != nil {
+		return "", opt, err
+	}
 	var values configValues
 	items := make([]string, len(configKeys))
-	for item := range strings.SplitSeq(text, ",") {
-		if item = strings.Join(strings.Fields(item), " "); item == "" {
-			continue
-		}
+	for _, item := range pairs {
 		if err := values.parseItem(item, items); err != nil {
-			return "", opt, invalidError("%q: %v", item, err)
+			return "", opt, invalidError("%s: %v", quoteStart(item), err)
 		}
 	}
 	if err := values.addBackoff(); err != nil {
@@ -110,11 +110,13 @@ func parseConfig(text string) (canonical string, opt Option, err error) {
 
 // parseItem records one key=value, and puts its canonical form in items.
 func (v *configValues) parseItem(item string, items []string) error {
-	name, value, ok := strings.Cut(strings.ToLower(strings.ReplaceAll(item, " ", "")), "=")
-	i := slices.IndexFunc(configKeys, func(k configKey) bool { return k.name == name })
+	name, value, ok := cutPair(item)
+	i := slices.IndexFunc(configKeys, func(k configKey) bool { return sameKey(k.name, name) })
 	switch {
-	case !ok || strings.Contains(value, "="):
-		return errors.New("want key=value, with commas between them")
+	case !ok:
+		return errors.New("want key=value, with commas, semicolons or line ends between pairs")
+	case strings.HasSuffix(name, "retries"):
+		return errors.New("unknown key; use attempts, which counts the first attempt as well as the retries")
 	case i < 0:
 		names := make([]string, len(configKeys))
 		for i, k := range configKeys {
@@ -130,7 +132,7 @@ func (v *configValues) parseItem(item string, items []string) error {
 	if err != nil {
 		return err
 	}
-	items[i] = name + "=" + value
+	items[i] = configKeys[i].name + "=" + value
 	if items[i] == "elapsed=0s" {
 		return errors.New("want a positive duration")
 	}

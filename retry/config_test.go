@@ -3,6 +3,9 @@ package retry_test
 import (
 	"encoding/json"
 	"flag"
+	"fmt"
+	"os"
+	"regexp"
 	"strings"
 	"testing"
 	"time"
@@ -49,19 +52,27 @@ func TestConfigTimeLimits(t *testing.T) {
 
 func TestConfigErrorsNameTheCause(t *testing.T) {
 	for text, says := range map[string]string{
-		"retries=3":             `"retries=3": unknown key`,
-		"attempts":              "key=value",
-		"attempts=3 base=1s":    "commas",
-		"attempts=3;base=1s":    "commas",
-		"attempts=0":            `"attempts=0": want a positive`,
-		"attempts=1 0":          "space inside",
-		"attempts=2,attempts=3": "twice",
-		"base=100":              `"base=100": want a duration with its unit`,
-		"base=1,5s":             `"base=1"`,
-		"max=-1s":               `"max=-1s"`,
-		"elapsed=0":             `"elapsed=0": want a positive duration`,
-		"jitter=some":           `"jitter=some": want full`,
-		"base=2s,max=1s":        "base=2s is more than max=1s",
+		"retries=3":                    `"retries=3": unknown key`,
+		"attempts":                     "key=value",
+		"attempts=3 base=1s":           "commas",
+		"attempts: 3 base: 1s":         "commas",
+		"max_retries: 3":               "use attempts, which counts the first",
+		"maxAttempts=3":                "unknown key; the keys are attempts, base",
+		"timeout=1:30":                 `"timeout=1:30": want a duration`,
+		"attempts=1\n0\nbase=1s":       "space inside",
+		"attempts=\nbase=1s":           `"attempts=": want a positive`,
+		"reset-after=1s;resetAfter=2s": "twice",
+		"max=9s,base=0,5s":             `"base=0,5s": a comma inside a number`,
+		"attempts=1,000":               `"attempts=1,000": a comma inside a number`,
+		strings.Repeat(" ", 4097):      "4097 bytes, and the limit is 4096",
+		"attempts=0":                   `"attempts=0": want a positive`,
+		"attempts=1 0":                 "space inside",
+		"attempts=2,attempts=3":        "twice",
+		"base=100":                     `"base=100": want a duration with its unit`,
+		"max=-1s":                      `"max=-1s"`,
+		"elapsed=0":                    `"elapsed=0": want a positive duration`,
+		"jitter=some":                  `"jitter=some": want full`,
+		"base=2s,max=1s":               "base=2s is more than max=1s",
 	} {
 		var c retry.Config
 		testutil.Is(t, c.Set("attempts=9"), nil)
@@ -69,6 +80,48 @@ func TestConfigErrorsNameTheCause(t *testing.T) {
 		testutil.Is(t, err, retry.ErrInvalidOption)
 		if err == nil || !strings.Contains(err.Error(), says) || c.String() != "attempts=9" {
 			t.Errorf("Set(%q) = %v and left %q; want an error saying %s and no change", text, err, c, says)
+		}
+	}
+}
+
+func TestConfigAsPeopleTypeIt(t *testing.T) {
+	for _, text := range []string{
+		"attempts=5;reset-after=1m30s;max-retry-after=2s;",
+		"attempts=5\nreset-after=1m30s\n\nmax-retry-after=2s\n",
+		"\ufeffattempts = 5\r\nreset_after = 1m 30s\r\nmax_retry_after = 2s\r\n",
+		"attempts: 5\rresetAfter: 90s\rMaxRetryAfter: 2s",
+		"# was: attempts=3, base=0,5s\nattempts=5 # café\nreset-after=90s\nmax-retry-after=2s#",
+		"ATTEMPTS:5, RESET_AFTER=1m\n  30s\nmax retry after:\n  2s",
+		fmt.Sprintf("%4096s", "attempts=5,reset-after=90s,max-retry-after=2s"),
+	} {
+		var c retry.Config
+		testutil.Is(t, c.Set(text), nil)
+		testutil.Equal(t, text, c.String(), "attempts=5,reset-after=1m30s,max-retry-after=2s")
+	}
+}
+
+// Each line of the file is a text that the first release accepted, and what
+// that release wrote back. Add lines, and never change one.
+func TestStoredConfigsKeepTheirMeaning(t *testing.T) {
+	stored, err := os.ReadFile("testdata/stored-configs.txt")
+	testutil.Is(t, err, nil)
+	for line := range strings.Lines(string(stored)) {
+		var text, canonical string
+		_, err := fmt.Sscanf(line, "%q %q", &text, &canonical)
+		testutil.Is(t, err, nil)
+		var c retry.Config
+		testutil.Is(t, c.Set(text), nil)
+		testutil.Equal(t, text, c.String(), canonical)
+	}
+}
+
+func TestConfigErrorsQuoteLittle(t *testing.T) {
+	quoted := regexp.MustCompile(`".*"`)
+	for _, filler := range []string{"x", "é", "\x00", "\xff", "9"} {
+		for _, format := range []string{"%s", "%s=1", "base=%s", "base=1,5%s"} {
+			err := new(retry.Config).Set(fmt.Sprintf(format, strings.Repeat(filler, 2000)))
+			testutil.Between(t, "bytes quoted", len(quoted.FindString(err.Error())), 90, 100)
+			testutil.Between(t, "bytes in all", len(err.Error()), 100, 250)
 		}
 	}
 }
@@ -93,6 +146,7 @@ func FuzzConfig(f *testing.F) {
 		f.Add(tt.text)
 	}
 	f.Add("timeout=1µs,reset-after=.5h,max-retry-after=2562047h")
+	f.Add("attempts: 5;resetAfter=1m\n30s\r\nmax_retry_after:1s")
 	f.Fuzz(func(t *testing.T, text string) {
 		var c, again retry.Config
 		if err := c.UnmarshalText([]byte(text)); err != nil {
