@@ -209,5 +209,5 @@ func ExampleWithHostPolicies() {
 	// Output:
 	// 200 on attempt 1: "", <nil>
 	// https://example.test breaker: closed
-	// https://example.test tokens: 50
+	// https://example.test tokens: 10
 }

@@ -57,7 +57,7 @@ func TestADeadHostGetsFewRetriesAndAffectsNoOther(t *testing.T) {
 		want(t, c, get(t, "http://flaky.test"), answer{200, 3, ""})
 		tu.Equal(t, "the other host's wait", time.Since(start), 0)
 		calls.Wait()
-		tu.Between(t, "extra requests in 3 s", int(toDead.Load())-500, 50, 56)
+		tu.Between(t, "extra requests in 3 s", int(toDead.Load())-500, 10, 13)
 	})
 }
 

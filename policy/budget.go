@@ -1,16 +1,15 @@
 package policy
 
 import (
-	"container/list"
 	"context"
 	"errors"
 	"fmt"
-	"math"
 	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/retrykit/retrykit/clock"
+	"github.com/retrykit/retrykit/internal/latency"
 )
 
 // ErrBudget is the reason when a [Budget] had no token for a call's last retry.
@@ -19,185 +18,246 @@ var ErrBudget = errors.New("retry budget is empty")
 var errBudgetSkip = fmt.Errorf("%w: %w", ErrSkip, ErrBudget)
 
 // A Budget bounds retries and hedges, never first attempts, so that a server
-// that is down gets about 50 extra requests plus 2 a second.
+// that is down gets about 10 extra requests plus 1 a second.
 //
-// It is a bucket of tokens. A retry takes one, and gives it back if it
-// succeeds, so only wasted retries cost anything. A retry that finds none
-// waits its turn; if none comes, that attempt is skipped, and the call backs
-// off and asks again. So a few probes go out during an outage, and afterwards
-// the waiting calls follow as fast as they succeed, unless rising latency
-// shows that they are queueing at the server.
+// It is a bucket of tokens. A retry takes one, and earns two if it succeeds. A
+// retry that finds none waits its turn; if none comes, that attempt is skipped,
+// and the call backs off and asks again. When the server is back, the waiting
+// calls follow at a steady pace, unless rising latency shows that they are
+// queueing there.
+//
+// While the server's latest answer is a failure, a budget also holds retries
+// back, for up to 2, 3 and then 8 s, so that four attempts outlast a restart.
+// Any success ends the hold, and a call's first retry is not held if a token
+// is free. Nor is any retry whose wait was chosen by the caller or the server.
 //
 // A hedge never waits for a token and never gives one back.
 type Budget struct {
-	size, perSecond float64
-	wait            time.Duration
+	patience   patience
+	maxWaiters int
 
-	full atomic.Bool // a success has nothing to add, and needs no lock
+	sampler latency.Sampler
+	idle    atomic.Bool // a healthy first attempt changes nothing, and needs no lock
 
 	mu       sync.Mutex
-	tokens   float64
 	clock    clock.Clock // of the latest attempt
-	refilled time.Time
-	waiters  list.List   // of *waiter: at most one for each attempt in progress
-	timer    clock.Timer // brings the next token while there are waiters
+	bucket   bucket
 	income   income
+	lateness lateness
+	pace     pace
+	reminder reminder // set while a waiter needs only time
+	queue    *queue   // nil until a retry waits
+	routes   *routes  // nil until a retry fails
 }
 
-type waiter struct {
-	wake    context.CancelFunc
-	granted bool
-}
-
-// A BudgetOption configures [NewBudget].
-type BudgetOption func(*Budget)
-
-// NewBudget returns a full budget.
-func NewBudget(opts ...BudgetOption) *Budget {
-	b := apply(&Budget{size: 50, perSecond: 2, wait: time.Second, income: income{perSuccess: 0.15}}, opts)
-	b.tokens = b.size
-	b.full.Store(true)
-	return b
-}
-
-// WithTokens sets the size of the bucket. The default is 50.
-func WithTokens(n int) BudgetOption {
-	require(n > 0, "WithTokens", "must be positive")
-	return func(b *Budget) { b.size = float64(n) }
-}
-
-// WithTokensPerSuccess sets what each healthy answer adds. The default is 0.15.
-func WithTokensPerSuccess(n float64) BudgetOption {
-	require(n >= 0 && !math.IsInf(n, 0), "WithTokensPerSuccess", "must be finite and not negative")
-	return func(b *Budget) { b.income.perSuccess = n }
-}
-
-// WithTokensPerSecond sets what time adds. The default is 2.
-func WithTokensPerSecond(n float64) BudgetOption {
-	require(n >= 0 && !math.IsInf(n, 0), "WithTokensPerSecond", "must be finite and not negative")
-	return func(b *Budget) { b.perSecond = n }
-}
-
-// WithTokenWait sets how long a retry waits for a token. The default is 1 s.
-// Zero is fail-fast: a retry that finds no token ends its call.
-func WithTokenWait(d time.Duration) BudgetOption {
-	require(d >= 0, "WithTokenWait", "must not be negative")
-	return func(b *Budget) { b.wait = d }
-}
-
-// Tokens returns how many tokens are in the bucket, for a gauge.
+// Tokens returns how many tokens are in the bucket, for a gauge. After an
+// attempt that [Attempt.Undoes] a success, it may be negative.
 func (b *Budget) Tokens() float64 {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	if b.clock != nil {
-		b.add(b.clock, b.clock.Now(), 0)
+		b.advance(b.clock, latency.Now(b.clock))
 	}
-	return b.tokens
+	return b.bucket.tokens
 }
 
-// Admit implements [Policy]. The ticket is the attempt's start time, if it is
-// one of those whose latency is sampled.
+// Admit implements [Policy]. The ticket is the attempt's start, if it is timed.
 func (b *Budget) Admit(ctx context.Context, a Attempt) (Ticket, error) {
-	if a.Kind != First {
-		if err := b.take(ctx, a); err != nil {
-			return 0, err
-		}
-	} else if b.full.Load() && !b.income.latency.wanted(a.Rand) {
-		return 0, nil
+	if a.Kind == First {
+		began, _ := b.sampler.Pick(a.Clock)
+		return Ticket(began), nil
 	}
-	return Ticket(a.Clock.Now().UnixNano()), nil
+	if err := b.take(ctx, a); err != nil {
+		return 0, err
+	}
+	return Ticket(latency.Now(a.Clock)), nil
 }
 
 // take removes a token, waiting for one if the attempt may.
 func (b *Budget) take(ctx context.Context, a Attempt) error {
-	// Stop short of the deadline, so that the call ends with its last failure
-	// and not with the context's error.
-	wait := min(b.wait, a.Clock.TimeLeft(ctx)/10*9)
-	now := a.Clock.Now()
-
+	now, route := latency.Now(a.Clock), routeOf(a)
 	b.mu.Lock()
-	b.add(a.Clock, now, 0)
-	if b.tokens >= 1 { // so no one is waiting
-		b.tokens--
-		b.full.Store(false)
+	if a.Undoes {
+		b.bucket.undo(b.income.perSuccess)
+	}
+	b.advance(a.Clock, now)
+
+	l, stretched := promptLane, b.patience.stretches(a)
+	if b.routes != nil && b.routes.broken(route) {
+		l = brokenLane
+	} else if stretched {
+		l = heldLane
+	}
+	held := stretched && b.income.failing() && a.Number > 2
+	if ahead := b.next(); !held && (ahead == nil || ahead.lane > l) && b.spend(now, l) {
 		b.mu.Unlock()
 		return nil
 	}
-	if b.wait == 0 || a.Kind == Hedge {
-		b.mu.Unlock()
+	usual := time.Duration(b.lateness.usual.Value())
+	b.mu.Unlock()
+	if b.patience.wait == 0 || a.Kind == Hedge {
 		return ErrBudget
 	}
+	return b.await(ctx, a.Clock, l, b.patience.limit(ctx, a, usual))
+}
+
+// await queues for a token. When the limit has passed it takes one if it can,
+// whether or not the host is failing: that is how a quiet client probes.
+func (b *Budget) await(ctx context.Context, c clock.Clock, l lane, limit time.Duration) error {
 	asleep, wake := context.WithCancel(ctx)
 	defer wake()
-	w := &waiter{wake: wake}
-	place := b.waiters.PushBack(w)
-	b.watch()
-	b.mu.Unlock()
+	w := &waiter{lane: l, wake: wake}
+	if b.join(c, w) {
+		_ = c.Sleep(asleep, limit) // ends early with a token, or with ctx
+	}
 
-	_ = a.Clock.Sleep(asleep, wait) // ends early with a token, or with ctx
-
+	now := latency.Now(c)
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	if w.granted {
+	if b.advance(c, now); w.granted {
 		return nil
 	}
-	b.waiters.Remove(place)
-	b.watch()
+	if w.place != nil {
+		b.queue.remove(w)
+	}
+	defer b.serve(now)
 	if err := ctx.Err(); err != nil {
 		return err
 	}
-	return errBudgetSkip
+	if !b.release(now, l) {
+		return errBudgetSkip
+	}
+	return nil
+}
+
+// join puts w in the queue, unless that is full.
+func (b *Budget) join(c clock.Clock, w *waiter) bool {
+	now := latency.Now(c)
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if b.queue == nil {
+		b.queue = new(queue)
+	}
+	if b.queue.len() >= b.maxWaiters {
+		return false
+	}
+	b.queue.push(w)
+	b.advance(c, now)
+	return true
 }
 
 // Report implements [Policy].
 func (b *Budget) Report(_ context.Context, a Attempt, t Ticket, r Result) {
-	if t == 0 && r.Outcome.Healthy() && b.full.Load() {
-		return
+	if t != 0 || !r.Outcome.Healthy() || !b.idle.Load() {
+		b.learn(&a, latency.Instant(t), r.Outcome, r.Partial)
 	}
-	now := a.Clock.Now()
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	b.add(a.Clock, now, b.income.earn(a.Kind, r.Outcome, t, now, b.waiters.Len() > 0))
 }
 
-// add puts in n tokens and those that time has brought. Waiters are served
-// before the bucket is capped, so that the number in flight can grow.
-func (b *Budget) add(c clock.Clock, now time.Time, n float64) {
-	// Goroutines read the clock and take the lock in different orders, so a
-	// small step back is ignored. After a large one, counting starts afresh.
-	if elapsed := now.Sub(b.refilled); elapsed > 0 || elapsed < -time.Second {
-		n += max(elapsed.Seconds(), 0) * b.perSecond
-		b.refilled = now
+// learn takes in how an attempt ended. began is 0 if it was not timed.
+func (b *Budget) learn(a *Attempt, began latency.Instant, o Outcome, partial bool) {
+	now := latency.Now(a.Clock)
+	took := now.Sub(began)
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.advance(a.Clock, now)
+	defer b.serve(now)
+
+	if o == NotRun && a.Kind != First {
+		b.bucket.tokens++
 	}
+	if o == NotRun || o == Abandoned || partial {
+		return
+	}
+	if a.Kind == First {
+		b.pace.count(now)
+		if began != 0 && took >= 0 && o != Throttled {
+			if b.lateness.record(now, took, o.Healthy()) {
+				b.bucket.brake(now)
+			} else {
+				b.bucket.release()
+			}
+		}
+	}
+	if a.Kind == Retry {
+		b.judgeRoute(a, o)
+	}
+	if o.Healthy() {
+		b.bucket.earn(b.income.succeed(a.Kind, b.lateness.late(took)))
+	} else {
+		b.income.fail(o)
+		b.sampler.Attend()
+	}
+}
+
+// judgeRoute notes how a retry fared on its route. While the whole host is
+// down, no route is to blame.
+func (b *Budget) judgeRoute(a *Attempt, o Outcome) {
+	switch {
+	case o.Healthy() && b.routes != nil:
+		b.routes.succeed(routeOf(*a))
+	case !o.Healthy() && b.income.failures < brokenAfter:
+		if b.routes == nil {
+			b.routes = new(routes)
+		}
+		b.routes.fail(routeOf(*a))
+	}
+}
+
+// advance brings the budget up to the present.
+func (b *Budget) advance(c clock.Clock, now latency.Instant) {
 	b.clock = c
-	b.tokens += n
-	for ; b.tokens >= 1 && b.waiters.Len() > 0; b.tokens-- {
-		w := b.waiters.Remove(b.waiters.Front()).(*waiter)
+	b.bucket.refill(now)
+	b.serve(now)
+}
+
+// serve hands tokens to waiters. They are served before the bucket is capped,
+// so that the number in flight can grow.
+func (b *Budget) serve(now latency.Instant) {
+	w := b.next()
+	for ; w != nil && b.release(now, w.lane); w = b.next() {
+		b.queue.remove(w)
 		w.granted = true
 		w.wake()
 	}
-	b.tokens = min(b.tokens, b.size)
-	b.full.Store(b.tokens == b.size)
-	b.watch()
+	b.idle.Store(b.bucket.spill() && w == nil && !b.income.failing())
+	if w == nil {
+		b.reminder.cancel()
+		return
+	}
+	b.reminder.set(b.clock, now, max(b.pace.until(now), b.bucket.until(now, b.bucket.price(w.lane))), b.ring)
 }
 
-// watch keeps a timer for the next token exactly while there are waiters.
-func (b *Budget) watch() {
-	switch waiting := b.waiters.Len() > 0; {
-	case !waiting && b.timer != nil:
-		b.timer.Stop()
-		b.timer = nil
-	case waiting && b.timer == nil && b.perSecond > 0:
-		due := min((1-b.tokens)/b.perSecond, time.Hour.Seconds())
-		var timer clock.Timer
-		timer = b.clock.AfterFunc(max(time.Duration(due*float64(time.Second))+1, time.Millisecond), func() {
-			b.mu.Lock()
-			defer b.mu.Unlock()
-			if b.timer == timer {
-				b.timer = nil
-				b.add(b.clock, b.clock.Now(), 0)
-			}
-		})
-		b.timer = timer
+func (b *Budget) ring() {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.reminder.cancel()
+	b.advance(b.clock, latency.Now(b.clock))
+}
+
+// next returns the waiter whose turn it is, or nil.
+func (b *Budget) next() *waiter {
+	if b.queue == nil {
+		return nil
 	}
+	return b.queue.next(b.income.failing())
+}
+
+// release takes a token for a retry that has waited, if the pace allows.
+func (b *Budget) release(now latency.Instant, l lane) bool {
+	if b.pace.until(now) > 0 || !b.spend(now, l) {
+		return false
+	}
+	b.pace.step(now)
+	return true
+}
+
+// spend takes a token, if there is one for the given lane.
+func (b *Budget) spend(now latency.Instant, l lane) bool {
+	if b.bucket.tokens < b.bucket.price(l) {
+		return false
+	}
+	b.bucket.tokens--
+	b.lateness.retried = now
+	b.idle.Store(false)
+	return true
 }

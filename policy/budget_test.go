@@ -10,7 +10,6 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/google/go-cmp/cmp/cmpopts"
 	"pgregory.net/rapid"
 
 	"github.com/retrykit/retrykit/clock"
@@ -18,52 +17,23 @@ import (
 	"github.com/retrykit/retrykit/policy"
 )
 
-// The model is a bucket and a queue. The numbers are exact in binary, and each
-// wait ends between two ticks, so that nothing turns on rounding or on a tie.
-func TestBudgetAgreesWithModel(t *testing.T) {
-	const tick, wait, perTick, perSuccess = 125 * ms, 600 * ms, 0.25, 0.125
+// Whatever happens in whatever order, no more retries and hedges start than
+// were paid for, every request is answered in time, and no token is stranded.
+func TestBudgetKeepsItsPromises(t *testing.T) {
+	const longestWait = 8 * sec
 	rapid.Check(t, func(t *rapid.T) {
 		rapid.SyncTest(t, func(t *rapid.T) {
-			size := rapid.IntRange(1, 3).Draw(t, "size")
-			c := clock.NewFake()
-			budget := policy.NewBudget(policy.WithTokens(size), policy.WithTokensPerSuccess(perSuccess), policy.WithTokenWait(wait))
-			d := &driver{policy: budget, clock: c}
-			ctx, cancel := context.WithCancel(context.Background())
-			defer cancel()
-
-			type attempt struct {
-				kind   policy.Kind
-				since  time.Time
-				cancel func()
-				want   error
-				answer chan error
-			}
-			var waiting, running, answered []*attempt
-			tokens := float64(size)
-			add := func(n float64) {
-				for tokens += n; tokens >= 1 && len(waiting) > 0; tokens-- {
-					running, answered, waiting = append(running, waiting[0]), append(answered, waiting[0]), waiting[1:]
-				}
-				tokens = min(tokens, float64(size))
-			}
-			refuse := func(a *attempt, err error) {
-				a.want, answered = err, append(answered, a)
-				waiting = slices.DeleteFunc(waiting, func(b *attempt) bool { return a == b })
-			}
+			size := rapid.IntRange(1, 4).Draw(t, "size")
+			h := newBudgeted(t, policy.WithTokens(size), policy.WithMaxWaiters(6))
+			start, paid, started := time.Now(), float64(size), 0.0
+			var waiting, running []*request
 			ask := func(t *rapid.T) {
-				a := &attempt{kind: rapid.SampledFrom([]policy.Kind{policy.Retry, policy.Retry, policy.Hedge, policy.First}).Draw(t, "kind"), since: c.Now(), answer: make(chan error, 1)}
-				ctx, cancel := context.WithCancel(ctx)
-				a.cancel = cancel
-				go func() { _, err := d.admit(ctx, a.kind); a.answer <- err }()
-				switch {
-				case a.kind == policy.First:
-					running, answered = append(running, a), append(answered, a)
-				case a.kind == policy.Hedge && tokens < 1:
-					refuse(a, policy.ErrBudget)
-				default:
-					waiting = append(waiting, a)
-					add(0)
-				}
+				waiting = append(waiting, h.ask(policy.Attempt{
+					Kind:     rapid.SampledFrom([]policy.Kind{policy.Retry, policy.Retry, policy.Hedge, policy.First}).Draw(t, "kind"),
+					Number:   rapid.IntRange(2, 5).Draw(t, "number"),
+					Flexible: rapid.Bool().Draw(t, "flexible"),
+					Undoes:   rapid.Bool().Draw(t, "undoes"),
+				}))
 			}
 			t.Repeat(map[string]func(*rapid.T){
 				"ask": ask, "ask again": ask,
@@ -71,52 +41,52 @@ func TestBudgetAgreesWithModel(t *testing.T) {
 					if len(running) == 0 {
 						t.Skip()
 					}
-					kind, o := running[0].kind, rapid.SampledFrom(everyOutcome).Draw(t, "outcome")
+					r, o := running[0], rapid.SampledFrom(everyOutcome).Draw(t, "outcome")
 					running = running[1:]
-					// It takes no time, so latency plays no part.
-					budget.Report(ctx, policy.Attempt{Kind: kind, Clock: c}, policy.Ticket(c.Now().UnixNano()), policy.Result{Outcome: o})
 					switch {
-					case o.Healthy() && kind == policy.Retry:
-						add(1 + perSuccess)
+					case o.Healthy() && r.Kind == policy.Retry:
+						paid += 2.1
 					case o.Healthy():
-						add(perSuccess)
-					case o == policy.NotRun && kind != policy.First:
-						add(1)
+						paid += 0.1
+					case o == policy.NotRun && r.Kind != policy.First:
+						paid++
 					}
+					r.end(policy.Result{Outcome: o})
 				},
 				"cancel": func(t *rapid.T) {
 					if len(waiting) == 0 {
 						t.Skip()
 					}
-					a := rapid.SampledFrom(waiting).Draw(t, "waiter")
-					a.cancel()
-					refuse(a, context.Canceled)
+					r := rapid.SampledFrom(waiting).Draw(t, "waiter")
+					r.cancel()
+					synctest.Wait()
+					testutil.Is(t, r.err, context.Canceled)
 				},
-				"tick": func(*rapid.T) {
-					for _, step := range []time.Duration{tick / 2, tick * 3 / 8, tick / 8} {
-						c.Advance(step)
-						synctest.Wait()
-						for len(waiting) > 0 && c.Now().Sub(waiting[0].since) >= wait {
-							refuse(waiting[0], policy.ErrSkip)
-						}
-						budget.Tokens() // takes a token that is due this very instant
-						synctest.Wait()
-						add(perTick * float64(step) / float64(tick))
-					}
+				"sleep": func(t *rapid.T) {
+					time.Sleep(rapid.SampledFrom([]time.Duration{ms, 300 * ms, 3 * sec}).Draw(t, "time"))
 				},
 				"": func(t *rapid.T) {
+					time.Sleep(50 * ms) // for the pace
 					synctest.Wait()
-					for _, a := range answered {
-						if len(a.answer) == 0 {
-							t.Fatalf("an attempt is still waiting, want %v", a.want)
+					waiting = slices.DeleteFunc(waiting, func(r *request) bool {
+						if r.admitted() {
+							running = append(running, r)
+							if r.Kind != policy.First {
+								started++
+							}
 						}
-						testutil.Is(t, <-a.answer, a.want)
+						return r.answered
+					})
+					for _, r := range waiting {
+						testutil.Equal(t, "kind of a waiter", r.Kind, policy.Retry)
+						testutil.Between(t, "its wait", time.Since(r.asked), 0, longestWait)
+						if !r.Flexible && size == 1 { // so that a broken route pays no more
+							testutil.Between(t, "tokens while it waits", h.Tokens(), -1, 1)
+						}
 					}
-					answered = nil
-					for _, a := range waiting {
-						testutil.Equal(t, "answers to a waiter", len(a.answer), 0)
-					}
-					testutil.Equal(t, "tokens", budget.Tokens(), tokens, cmpopts.EquateApprox(0, 1e-6))
+					testutil.Between(t, "waiters", len(waiting), 0, 6)
+					testutil.Between(t, "tokens", h.Tokens(), -float64(size), float64(size))
+					testutil.Between(t, "started, and tokens left", started+h.Tokens(), -float64(size), paid+time.Since(start).Seconds()+1e-6)
 				},
 			})
 		})
@@ -128,18 +98,18 @@ func TestBudgetDefaults(t *testing.T) {
 	budget := policy.NewBudget()
 	d := &driver{policy: budget, clock: c}
 	start := c.Now()
-	testutil.Equal(t, "retries", d.try(60, policy.Retry, policy.Failure), 60)
-	testutil.Between(t, "time for ten more than the bucket", c.Now().Sub(start), 5*sec, 5*sec+ms)
+	testutil.Equal(t, "retries", d.try(20, policy.Retry, policy.Abandoned), 20)
+	testutil.Between(t, "time for ten more than the bucket", c.Now().Sub(start), 10*sec, 10*sec+ms)
 	testutil.Equal(t, "first attempts", d.try(1000, policy.First, policy.Failure), 1000)
 
 	d.try(20, policy.First, policy.Success)
-	testutil.Between(t, "tokens after 20 successes", budget.Tokens(), 2.999, 3.001)
+	testutil.Between(t, "tokens after 20 successes", budget.Tokens(), 1.999, 2.001)
 	c.by = 27 * years
 	budget.Tokens()
-	c.Advance(10 * sec)
-	testutil.Between(t, "tokens after 10 s with no traffic", budget.Tokens(), 22.999, 23.001)
+	c.Advance(5 * sec)
+	testutil.Between(t, "tokens after 5 s with no traffic", budget.Tokens(), 6.999, 7.001)
 	c.Advance(time.Hour)
-	testutil.Equal(t, "tokens after an hour", budget.Tokens(), 50)
+	testutil.Equal(t, "tokens after an hour", budget.Tokens(), 10)
 }
 
 func drained(c clock.Clock, opts ...policy.BudgetOption) *driver {
@@ -167,7 +137,7 @@ func TestBudgetWaitStopsShortOfTheDeadline(t *testing.T) {
 // queue starts n retries that wait on an empty budget, and returns the function
 // that cancels them and says how many ended so.
 func queue(n int) (cancel func() int) {
-	d := drained(clock.Real(), policy.WithTokenWait(time.Hour))
+	d := drained(clock.Real(), policy.WithTokenWait(time.Hour), policy.WithMaxWaiters(n))
 	ctx, stop := context.WithCancel(context.Background())
 	var waiters sync.WaitGroup
 	var canceled atomic.Int32

@@ -71,6 +71,12 @@ type Attempt struct {
 	// the server gave a hint, and if the attempt has no wait before it.
 	Flexible bool
 
+	// Undoes says that the attempt mends work that was reported as a [Success]
+	// and then broke almost at once, such as a response whose body was cut. A
+	// [Budget] takes back that success's income when such an attempt asks, so
+	// its tokens may go slightly negative. It is set once for each such success.
+	Undoes bool
+
 	// Number counts from 1 the attempts that the call has spent of its limit,
 	// this one and skipped ones included. It restarts when that count does.
 	Number int

@@ -64,6 +64,7 @@ func TestNonsensePanicsNamingTheOption(t *testing.T) {
 		"WithTokensPerSuccess": func() { policy.WithTokensPerSuccess(math.NaN()) },
 		"WithTokensPerSecond":  func() { policy.WithTokensPerSecond(math.Inf(1)) },
 		"WithTokenWait":        func() { policy.WithTokenWait(-1) },
+		"WithMaxWaiters":       func() { policy.WithMaxWaiters(0) },
 		"WithFailures":         func() { policy.WithFailures(0) },
 		"WithFailureRate":      func() { policy.WithFailureRate(50, 10, sec) },
 		"WithFailureRate:":     func() { policy.WithFailureRate(0.5, 10, 0) },

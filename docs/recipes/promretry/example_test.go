@@ -57,7 +57,7 @@ func Example() {
 	// 503 <nil>
 	// retry_attempts_total{host="server",name="stock"} 6
 	// retry_breaker_state{origin="http://server"} 1
-	// retry_budget_tokens{origin="http://server"} 47
+	// retry_budget_tokens{origin="http://server"} 7
 	// retry_calls_total{host="server",name="stock",stop="exhausted"} 1
 	// retry_calls_total{host="server",name="stock",stop="refused"} 1
 	// retry_calls_total{host="server",name="stock",stop="succeeded"} 1

@@ -1,7 +1,6 @@
 package outage
 
 import (
-	"math/rand/v2"
 	"net/http"
 	"net/http/httptest"
 	"testing"
@@ -15,19 +14,18 @@ func TestBlipOverLoopback(t *testing.T) {
 	}
 	s := Blip
 	s.Before, s.After = time.Second, 2*time.Second
-	host := &server{Scenario: &s, start: time.Now(), rand: rand.New(rand.NewPCG(seed, 2))}
-	listener := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
-		status, latency := host.serve(false)
-		time.Sleep(latency)
-		w.WriteHeader(status)
+	host := NewServer(s, seed)
+	listener := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
+		if resp, err := host.RoundTrip(req); err == nil {
+			w.WriteHeader(resp.StatusCode)
+		}
 	}))
 	defer listener.Close()
 	sockets := &http.Transport{MaxIdleConnsPerHost: 500, MaxConnsPerHost: 500}
 	defer sockets.CloseIdleConnections()
 	transport := Default.New(sockets, sharedRand(seed))
 
-	run := &Run{Scenario: s, Calls: arrivals(&s, rand.New(rand.NewPCG(seed, 1)))}
-	run.play(host, func(int) bool { return get(transport, listener.URL) })
+	run := &Run{Scenario: s, Calls: Play(s, seed, listener.URL, transport), Record: host.Record()}
 	f := run.Figures()
 	t.Logf("saved %.1f%%, load %.2f", f.Saved, f.Load)
 	if f.Saved < 99 || f.Load > 1.10 {

@@ -65,8 +65,8 @@ func TestExtraRequestsDoNotGrowWithTheRate(t *testing.T) {
 				calls++
 			}
 		}
-		if extra := math.Round((run.Figures().Load - 1) * calls); extra < 50 || extra > 50+2*10+5 {
-			t.Errorf("%v calls/s: %v extra requests in 10 s, want about 70", rate, extra)
+		if extra := math.Round((run.Figures().Load - 1) * calls); extra < 10 || extra > 10+10+1 {
+			t.Errorf("%v calls/s: %v extra requests in 10 s, want about 20", rate, extra)
 		}
 	}
 }
@@ -91,7 +91,7 @@ func sweep() []variant {
 			add(Blip, 0, fmt.Sprintf("%v/s, %v", rate, median), func(s *Scenario) { s.Rate, s.Median = rate, median })
 		}
 	}
-	add(Blip, 0, "500ms, failures in 1ms", func(s *Scenario) { s.Median, s.FailFast = 500*ms, true })
+	add(Blip, 0, "500ms, failures in 1ms", func(s *Scenario) { s.Median, s.FailsAfter = 500*ms, ms })
 	add(Blip, 0, "2ms and 400ms mixed", func(s *Scenario) { s.Median, s.Slow = 2*ms, 400*ms })
 	add(Flaky, 0, "2ms and 400ms mixed", func(s *Scenario) { s.Median, s.Slow = 2*ms, 400*ms })
 	add(Flaky, 0, "rises to 200ms as it begins", func(s *Scenario) { s.Risen, s.RisesAt = 200*ms, s.Before })

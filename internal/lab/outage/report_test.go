@@ -69,7 +69,7 @@ func compare(t *testing.T, clients []Client) [][]string {
 func failing(t *testing.T, clients []Client) [][]string {
 	rows := [][]string{{"Client", "Median", "Longest"}}
 	for _, c := range clients {
-		took := Simulate(t, Outage, c, seed).Figures().Failing
+		took := Simulate(t, Outage, c, seed).Durations(false)
 		rows = append(rows, []string{c.Name, seconds(took[len(took)/2]), seconds(took[len(took)-1])})
 	}
 	return rows

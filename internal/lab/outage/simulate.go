@@ -1,9 +1,11 @@
 package outage
 
 import (
+	"context"
 	"math/rand/v2"
 	"net/http"
 	"slices"
+	"strconv"
 	"sync"
 	"testing"
 	"testing/synctest"
@@ -13,13 +15,14 @@ import (
 // A Run is the record of one simulation.
 type Run struct {
 	Scenario
-	Calls    []Call
-	Requests []time.Duration // when each reached the server
+	Record
+	Calls []Call
 }
 
 // A Call is one use of a client. Its times count from the start of the run.
 type Call struct {
 	Began, Ended time.Duration
+	Route        string
 	OK           bool
 }
 
@@ -28,36 +31,53 @@ type Call struct {
 // goroutines that wake at one instant.
 func Simulate(t *testing.T, s Scenario, client Client, seed uint64) *Run {
 	t.Helper()
-	run := &Run{Scenario: s, Calls: arrivals(&s, rand.New(rand.NewPCG(seed, 1)))}
+	var run *Run
 	synctest.Test(t, func(*testing.T) {
-		host := &server{Scenario: &s, start: time.Now(), rand: rand.New(rand.NewPCG(seed, 2)), allowed: map[time.Duration]int{}}
-		jitter := sharedRand(seed)
+		host, jitter := NewServer(s, seed), sharedRand(seed)
 		transports := make([]http.RoundTripper, max(s.Transports, 1))
 		for i := range transports {
 			transports[i] = client.New(host, jitter)
 		}
-		run.play(host, func(i int) bool {
-			return get(transports[i%len(transports)], "http://host.test"+[]string{"/", "/slow"}[i%2])
-		})
+		run = &Run{Scenario: s, Calls: Play(s, seed, "http://host.test", transports...), Record: host.Record()}
 	})
 	return run
 }
 
-// play makes each of the run's calls at its time, and waits for them.
-func (r *Run) play(host *server, do func(i int) bool) {
-	var calls sync.WaitGroup
-	for i := range r.Calls {
-		call := &r.Calls[i]
-		time.Sleep(call.Began - time.Since(host.start))
-		calls.Go(func() {
-			call.OK = do(i)
-			call.Ended = time.Since(host.start)
+// Pool plays the scenario until about the given number of calls have begun
+// during its fault, and returns the runs as one. A scenario with few calls
+// needs that for its shares to mean anything. No two seeds share a run.
+func Pool(t *testing.T, s Scenario, client Client, seed uint64, calls int) *Run {
+	t.Helper()
+	pooled := Simulate(t, s, client, seed)
+	each := float64(s.Batch) + s.Rate*s.Fault.Seconds()
+	for i := uint64(1); float64(i)*each < float64(calls); i++ {
+		run := Simulate(t, s, client, seed+i<<32)
+		pooled.Calls, pooled.Requests = append(pooled.Calls, run.Calls...), append(pooled.Requests, run.Requests...)
+		pooled.Peak, pooled.Crashes = max(pooled.Peak, run.Peak), pooled.Crashes+run.Crashes
+	}
+	return pooled
+}
+
+// Play makes the scenario's calls to the base URL, each at its time from now
+// and through the transports in turn, and returns them once all have ended.
+func Play(s Scenario, seed uint64, base string, transports ...http.RoundTripper) []Call {
+	calls, start := arrivals(&s, rand.New(rand.NewPCG(seed, 1))), time.Now()
+	var running sync.WaitGroup
+	for i := range calls {
+		call := &calls[i]
+		call.Route = s.route(i)
+		url, id := base+"/"+call.Route, strconv.Itoa(i)
+		if s.IDs {
+			url += "/" + id
+		}
+		time.Sleep(call.Began - time.Since(start))
+		running.Go(func() {
+			call.OK = get(transports[i%len(transports)], url+"?"+id, s.Deadline)
+			call.Ended = time.Since(start)
 		})
 	}
-	calls.Wait()
-	host.mu.Lock()
-	defer host.mu.Unlock()
-	r.Requests = host.arrivals
+	running.Wait()
+	return calls
 }
 
 // sharedRand returns a seeded source of jitter that is safe for concurrent use.
@@ -71,9 +91,15 @@ func sharedRand(seed uint64) func() float64 {
 	}
 }
 
-// get reports whether a GET of url ends in a 200.
-func get(transport http.RoundTripper, url string) bool {
-	req, err := http.NewRequest(http.MethodGet, url, nil)
+// get reports whether a GET of url ends in a 200, within the deadline if there is one.
+func get(transport http.RoundTripper, url string, deadline time.Duration) bool {
+	ctx := context.Background()
+	if deadline > 0 {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, deadline)
+		defer cancel()
+	}
+	req, err := http.NewRequestWithContext(ctx, http.MethodGet, url, nil)
 	if err != nil {
 		return false
 	}
@@ -95,47 +121,3 @@ func arrivals(s *Scenario, rand *rand.Rand) []Call {
 	}
 	return calls
 }
-
-// Figures sum up a run.
-type Figures struct {
-	Saved float64 // percent of the calls begun during the fault that succeed
-	Load  float64 // requests during the fault for each such call
-	After float64 // percent of later calls that succeed; 100 if there are none
-
-	Failing []time.Duration // how long each failed call took, in order
-}
-
-// Figures returns the run's figures.
-func (r *Run) Figures() Figures {
-	var f Figures
-	var during, after tally
-	for _, c := range r.Calls {
-		if r.during(c.Began) {
-			during.add(c.OK)
-		} else if c.Began >= r.Before {
-			after.add(c.OK)
-		}
-		if !c.OK {
-			f.Failing = append(f.Failing, c.Ended-c.Began)
-		}
-	}
-	for _, at := range r.Requests {
-		if r.during(at) {
-			f.Load += 1 / max(during.all, 1)
-		}
-	}
-	slices.Sort(f.Failing)
-	f.Saved, f.After = during.percent(), after.percent()
-	return f
-}
-
-type tally struct{ all, failed float64 }
-
-func (t *tally) add(ok bool) {
-	t.all++
-	if !ok {
-		t.failed++
-	}
-}
-
-func (t *tally) percent() float64 { return 100 - 100*t.failed/max(t.all, 1) }

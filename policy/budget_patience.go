@@ -1,0 +1,36 @@
+package policy
+
+import (
+	"context"
+	"time"
+)
+
+// holds are the longest waits of a call's first, second and later retries. Each
+// is drawn from its upper half, so that calls do not return together. With the
+// default backoff, the last two put a lone call's fourth attempt at least 5.5 s
+// after its first, past a 5 s restart, and all three end a doomed call by 16 s.
+var holds = [...]time.Duration{2 * time.Second, 3 * time.Second, 8 * time.Second}
+
+// patience decides how long a retry may wait in a [Budget].
+type patience struct {
+	wait    time.Duration // for a retry that is not stretched
+	stretch bool          // the caller chose no wait
+}
+
+// stretches reports whether a may be held while the host is failing.
+func (p patience) stretches(a Attempt) bool { return p.stretch && a.Flexible }
+
+// limit returns the longest that a may wait, if the host's answers usually
+// take the given time.
+func (p patience) limit(ctx context.Context, a Attempt, usual time.Duration) time.Duration {
+	// Stop short of the deadline, so that the call ends with its last failure
+	// and not with the context's error.
+	left := a.Clock.TimeLeft(ctx)
+	if !p.stretches(a) {
+		return min(p.wait, left/10*9)
+	}
+	hold := holds[min(max(a.Number-2, 0), len(holds)-1)]
+	hold -= time.Duration(min(max(a.Rand(), 0), 1) * float64(hold/2))
+	// A refused connection is quick, and says nothing of the room a success needs.
+	return min(hold, left/10*9, left-3*max(a.Previous, usual))
+}
