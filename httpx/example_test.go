@@ -8,10 +8,8 @@ import (
 	"io"
 	"log"
 	"net/http"
-	"net/http/httptest"
 	"os"
 	"strings"
-	"sync/atomic"
 	"time"
 
 	"github.com/retrykit/retrykit/httpx"
@@ -21,12 +19,7 @@ import (
 )
 
 // serve starts a server that answers with each handler in turn.
-func serve(handlers ...http.HandlerFunc) *httptest.Server {
-	var n atomic.Int32
-	return httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		handlers[min(int(n.Add(1)), len(handlers))-1](w, r)
-	}))
-}
+func serve(handlers ...http.HandlerFunc) *ht.Server { return ht.NewServer(ht.HTTP1, handlers...) }
 
 // show prints a response.
 func show(resp *http.Response, err error) {

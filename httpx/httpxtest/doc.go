@@ -5,4 +5,7 @@
 // handlers here answer with a status, lose the reply, or cut or stall its body,
 // and any other [net/http.HandlerFunc] can stand among them. [Piped] serves in
 // memory, so that inside testing/synctest a test's waits take no real time.
+//
+// An [Injector] stands between a client and any server, and makes the same
+// faults at random, at the rates that you give.
 package httpxtest

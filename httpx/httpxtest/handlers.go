@@ -1,30 +1,50 @@
 package httpxtest
 
 import (
+	"fmt"
 	"io"
+	"maps"
 	"net"
 	"net/http"
+	"slices"
 	"time"
 )
 
 // Reply reads the request, and answers with a status, a body, and headers
-// given as name, value, name, value.
+// given as name, value, name, value. A name may be given more than once.
+// It panics if a name has no value, or the status does not have three digits.
 func Reply(status int, body string, headers ...string) http.HandlerFunc {
+	answer := Early(status, body, headers...)
 	return func(w http.ResponseWriter, r *http.Request) {
 		_, _ = io.Copy(io.Discard, r.Body)
-		Early(status, body, headers...)(w, r)
+		answer(w, r)
 	}
 }
 
 // Early is [Reply] without reading the request.
 func Early(status int, body string, headers ...string) http.HandlerFunc {
+	header := replyHeader(status, headers)
 	return func(w http.ResponseWriter, _ *http.Request) {
-		for i := 0; i < len(headers); i += 2 {
-			w.Header().Set(headers[i], headers[i+1])
-		}
+		maps.Copy(w.Header(), header.Clone())
 		w.WriteHeader(status)
 		_, _ = io.WriteString(w, body)
 	}
+}
+
+// replyHeader checks a reply as it is scripted. In a handler, a panic would
+// pass for a lost reply.
+func replyHeader(status int, pairs []string) http.Header {
+	if status < 100 || status > 999 {
+		panic(fmt.Sprintf("httpxtest: status %d does not have three digits", status))
+	}
+	if len(pairs)%2 != 0 {
+		panic(fmt.Sprintf("httpxtest: header %q has no value", pairs[len(pairs)-1]))
+	}
+	header := http.Header{}
+	for pair := range slices.Chunk(pairs, 2) {
+		header.Add(pair[0], pair[1])
+	}
+	return header
 }
 
 // OK answers 200 "ok".
@@ -78,8 +98,9 @@ func Late(d time.Duration, next http.HandlerFunc) http.HandlerFunc {
 
 // Drip answers with a status, and then one "x" at each interval, n times.
 func Drip(status, n int, interval time.Duration, headers ...string) http.HandlerFunc {
+	begin := Reply(status, "", headers...)
 	return func(w http.ResponseWriter, r *http.Request) {
-		Reply(status, "", headers...)(w, r)
+		begin(w, r)
 		for range n {
 			_, _ = io.WriteString(w, "x")
 			if http.NewResponseController(w).Flush() != nil || !wait(r, interval) {
@@ -90,10 +111,18 @@ func Drip(status, n int, interval time.Duration, headers ...string) http.Handler
 }
 
 // CutAfter runs next, but after n bytes of its body goes on with then, such as
-// [Abort] or [Hang].
+// [Abort] to cut the body or [Hang] to stall it. A body of n bytes or fewer is
+// left whole. It panics if n is negative.
 func CutAfter(n int, next, then http.HandlerFunc) http.HandlerFunc {
+	checkOffset(n)
 	return func(w http.ResponseWriter, r *http.Request) {
 		next(&cutWriter{w, n, func() { then(w, r) }}, r)
+	}
+}
+
+func checkOffset(n int) {
+	if n < 0 {
+		panic(fmt.Sprintf("httpxtest: a body cannot break after %d bytes", n))
 	}
 }
 
@@ -116,7 +145,8 @@ func (w *cutWriter) Write(p []byte) (int, error) {
 func (w *cutWriter) Unwrap() http.ResponseWriter { return w.ResponseWriter }
 
 // Conn returns the connection on which a [Server] received r, for a handler
-// that makes a fault of its own.
+// that makes a fault of its own. Like [Raw] and [Reset], which use it, it works
+// only in the script of a Server.
 func Conn(r *http.Request) net.Conn { return r.Context().Value(connKey{}).(net.Conn) }
 
 func wait(r *http.Request, d time.Duration) bool {
@@ -127,9 +157,3 @@ func wait(r *http.Request, d time.Duration) bool {
 		return false
 	}
 }
-
-// RoundTripFunc makes an http.RoundTripper of a function.
-type RoundTripFunc func(*http.Request) (*http.Response, error)
-
-// RoundTrip calls f.
-func (f RoundTripFunc) RoundTrip(r *http.Request) (*http.Response, error) { return f(r) }

@@ -2,13 +2,14 @@ package httpxtest
 
 import (
 	"context"
-	"errors"
 	"io"
 	"net"
 	"sync"
+	"syscall"
 )
 
-var errRefused = errors.New("connection refused")
+// refused returns the error of a dial to a port on which nothing listens.
+func refused() error { return &net.OpError{Op: "dial", Net: "tcp", Err: syscall.ECONNREFUSED} }
 
 // A pipeListener accepts in-memory connections.
 type pipeListener struct {
@@ -25,7 +26,7 @@ func (l *pipeListener) dial(context.Context, string, string) (net.Conn, error) {
 	case <-l.closed:
 		client.Close()
 		server.Close()
-		return nil, errRefused
+		return nil, refused()
 	}
 }
 

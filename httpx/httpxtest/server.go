@@ -1,8 +1,9 @@
 package httpxtest
 
 import (
-	"bytes"
 	"context"
+	"errors"
+	"fmt"
 	"io"
 	"log"
 	"net"
@@ -24,74 +25,114 @@ type T interface {
 }
 
 // A Server is a real net/http server that answers its nth request with the nth
-// handler of a script, and any further ones with the last.
+// handler of a script, and any further ones with the last. Its methods are safe
+// for concurrent use.
 type Server struct {
-	URL       string
-	Transport *http.Transport // reaches the server
+	// URL is the server's address, as in "http://127.0.0.1:4321".
+	URL string
 
-	script []http.HandlerFunc
-	began  time.Time
-	conns  atomic.Int32
+	// Transport reaches the server, in its protocol. Put it under the client
+	// that is being tested.
+	Transport *http.Transport
+
+	server  *http.Server
+	script  []http.HandlerFunc
+	conns   atomic.Int32
+	journal journal
 
 	mu       sync.Mutex
-	requests []*Request
 	refusals int // how many of the next dials are refused
 }
 
-// A Request is what a [Server] received.
-type Request struct {
-	At     time.Duration // since the server started
-	Method string
-	Header http.Header
-	Body   []byte // as much as the handler read
-	Whole  bool   // it read to the end
+// Piped starts a server in memory, and stops it when the test ends. Unlike a
+// socket, it lets the time of a synctest bubble move. Only its Transport can
+// reach it, and does so whatever host a request names.
+func Piped(t T, p Protocol, script ...http.HandlerFunc) *Server {
+	t.Helper()
+	listener := &pipeListener{conns: make(chan net.Conn), closed: make(chan struct{})}
+	s, err := serve(p, listener, listener.dial, script)
+	if err != nil {
+		t.Fatalf("httpxtest: %v", err)
+	}
+	t.Cleanup(func() {
+		s.Close()
+		outwaitLingerers()
+	})
+	return s
 }
 
-// Loopback starts a server on a real socket, and stops it when the test ends.
+// Loopback is [Piped] on a real socket, for a test outside a bubble.
 func Loopback(t T, p Protocol, script ...http.HandlerFunc) *Server {
+	t.Helper()
+	s, err := listen(p, script)
+	if err != nil {
+		t.Fatalf("httpxtest: %v", err)
+	}
+	t.Cleanup(s.Close)
+	return s
+}
+
+// NewServer is [Loopback] for code that has no [T], such as an example. The
+// caller closes the server. It panics if the server cannot start.
+func NewServer(p Protocol, script ...http.HandlerFunc) *Server {
+	s, err := listen(p, script)
+	if err != nil {
+		panic("httpxtest: " + err.Error())
+	}
+	return s
+}
+
+func listen(p Protocol, script []http.HandlerFunc) (*Server, error) {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {
-		t.Fatalf("listen: %v", err)
+		return nil, err
 	}
-	return serve(t, p, listener, new(net.Dialer).DialContext, script)
+	s, err := serve(p, listener, new(net.Dialer).DialContext, script)
+	if err != nil {
+		listener.Close()
+	}
+	return s, err
 }
 
-// Piped is [Loopback] over in-memory pipes, which let a synctest bubble's time move.
-func Piped(t T, p Protocol, script ...http.HandlerFunc) *Server {
-	listener := &pipeListener{conns: make(chan net.Conn), closed: make(chan struct{})}
-	return serve(t, p, listener, listener.dial, script)
-}
+type (
+	dialFunc = func(ctx context.Context, network, address string) (net.Conn, error)
+	connKey  struct{}
+)
 
-type dialFunc = func(ctx context.Context, network, address string) (net.Conn, error)
-
-func serve(t T, p Protocol, listener net.Listener, dial dialFunc, script []http.HandlerFunc) *Server {
+func serve(p Protocol, listener net.Listener, dial dialFunc, script []http.HandlerFunc) (*Server, error) {
+	if p != HTTP1 && p != HTTP2 {
+		return nil, fmt.Errorf("unknown protocol %q", p)
+	}
+	if len(script) == 0 || slices.ContainsFunc(script, func(h http.HandlerFunc) bool { return h == nil }) {
+		return nil, errors.New("a script needs at least one handler, and none may be nil")
+	}
 	var protocols http.Protocols
 	protocols.SetHTTP1(p == HTTP1)
 	protocols.SetUnencryptedHTTP2(p == HTTP2)
-	s := &Server{URL: "http://" + listener.Addr().String(), script: script, began: time.Now()}
+	s := &Server{URL: "http://" + listener.Addr().String(), script: script, journal: journal{began: time.Now()}}
 	s.Transport = &http.Transport{Protocols: &protocols, DialContext: func(ctx context.Context, network, address string) (net.Conn, error) {
 		if s.refuses() {
-			return nil, &net.OpError{Op: "dial", Net: network, Err: errRefused}
+			return nil, refused()
 		}
 		return dial(ctx, network, address)
 	}}
-	server := &http.Server{
+	s.server = &http.Server{
 		Handler: s, Protocols: &protocols, ErrorLog: log.New(io.Discard, "", 0),
 		ConnContext: func(ctx context.Context, c net.Conn) context.Context {
 			s.conns.Add(1)
 			return context.WithValue(ctx, connKey{}, c)
 		},
 	}
-	go func() { _ = server.Serve(listener) }()
-	t.Cleanup(func() {
-		_ = server.Close()
-		s.Transport.CloseIdleConnections()
-		s.forget()
-		if _, piped := listener.(*pipeListener); piped {
-			outwaitLingerers()
-		}
-	})
-	return s
+	go func() { _ = s.server.Serve(listener) }()
+	return s, nil
+}
+
+// Close stops the server, drops its connections, and frees the request bodies
+// that it has recorded.
+func (s *Server) Close() {
+	_ = s.server.Close()
+	s.Transport.CloseIdleConnections()
+	s.journal.dropBodies()
 }
 
 // outwaitLingerers lets a minute of a bubble's time pass, because net/http
@@ -121,68 +162,11 @@ func (s *Server) refuses() bool {
 	return true
 }
 
-// forget drops the recorded bodies. A connection that lingers would keep them
-// into a later test's measure of the heap.
-func (s *Server) forget() {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	for _, r := range s.requests {
-		r.Body = nil
-	}
-}
-
-type connKey struct{}
-
 // ServeHTTP records the request and hands it to the script.
 func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	record := &Request{At: time.Since(s.began), Method: r.Method, Header: r.Header.Clone()}
-	s.mu.Lock()
-	s.requests = append(s.requests, record)
-	handle := s.script[min(len(s.requests), len(s.script))-1]
-	s.mu.Unlock()
-	r = r.WithContext(r.Context()) // a copy: net/http looks at the original's body
-	r.Body = &recorder{r.Body, s, record}
-	handle(w, r)
+	n, r := s.journal.add(r)
+	s.script[min(n, len(s.script))-1](w, r)
 }
-
-// Requests returns what has arrived so far.
-func (s *Server) Requests() []Request {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	all := make([]Request, len(s.requests))
-	for i, r := range s.requests {
-		all[i] = *r
-		all[i].Body = slices.Clone(r.Body)
-	}
-	return all
-}
-
-// Count returns how many requests have arrived.
-func (s *Server) Count() int { return len(s.Requests()) }
 
 // Conns returns how many connections were accepted.
 func (s *Server) Conns() int { return int(s.conns.Load()) }
-
-// CheckBodies reports a request whose body, as far as it was read, is not want.
-func (s *Server) CheckBodies(t T, want []byte) {
-	t.Helper()
-	for i, r := range s.Requests() {
-		if !bytes.HasPrefix(want, r.Body) || r.Whole && len(r.Body) != len(want) {
-			t.Errorf("request %d has a damaged body: %d bytes, want %d", i+1, len(r.Body), len(want))
-		}
-	}
-}
-
-type recorder struct {
-	io.ReadCloser
-	server *Server
-	record *Request
-}
-
-func (r *recorder) Read(p []byte) (int, error) {
-	n, err := r.ReadCloser.Read(p)
-	r.server.mu.Lock()
-	defer r.server.mu.Unlock()
-	r.record.Body, r.record.Whole = append(r.record.Body, p[:n]...), r.record.Whole || err == io.EOF
-	return n, err
-}

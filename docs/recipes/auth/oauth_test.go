@@ -66,8 +66,8 @@ func TestTokenEndpointFails(t *testing.T) {
 				t.Errorf("got error %v, want a RetrieveError", err)
 			}
 			rig.Equal(t, "unknown outcome", tt.unknown, errors.Is(err, httpx.ErrOutcomeUnknown))
-			rig.Equal(t, "token requests", tt.asked, len(issuer.Requests()))
-			rig.Equal(t, "API requests", nil, api.Requests())
+			rig.Equal(t, "token requests", tt.asked, issuer.Count())
+			rig.Equal(t, "API requests", 0, api.Count())
 		})
 	}
 }
@@ -80,5 +80,5 @@ func TestTokenDoesNotFollowARedirect(t *testing.T) {
 	client := auth.OAuth2Client(oauth2.StaticTokenSource(&oauth2.Token{AccessToken: "token"}))
 
 	rig.Expect(t, 302, client, "GET", api.URL, "")
-	rig.Equal(t, "requests elsewhere", nil, elsewhere.Requests())
+	rig.Equal(t, "requests elsewhere", 0, elsewhere.Count())
 }

@@ -47,9 +47,9 @@ func TestEachSignatureCoversWhatArrived(t *testing.T) {
 
 		var want []string
 		for _, r := range server.Requests() {
-			rig.Equal(t, "body", body, r.Body)
+			rig.Equal(t, "body", body, string(r.Body))
 			mac := hmac.New(sha256.New, key)
-			mac.Write([]byte(strings.Join([]string{r.Header.Get("X-Timestamp"), r.Method, server.Host(), r.URI, r.Body}, "\n")))
+			mac.Write([]byte(strings.Join([]string{r.Header.Get("X-Timestamp"), r.Method, server.Host(), r.URI, string(r.Body)}, "\n")))
 			want = append(want, fmt.Sprintf("%x", mac.Sum(nil)))
 		}
 		rig.Equal(t, "signatures", want, server.Headers("X-Signature"))
@@ -64,5 +64,5 @@ func TestUnreadableBodyIsNotSent(t *testing.T) {
 	_, err = auth.Signer{Key: key, Now: time.Now, Next: http.DefaultTransport}.RoundTrip(req)
 
 	rig.ErrorIs(t, err, iotest.ErrTimeout)
-	rig.Equal(t, "requests", nil, server.Requests())
+	rig.Equal(t, "requests", 0, server.Count())
 }

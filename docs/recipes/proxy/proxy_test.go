@@ -15,6 +15,7 @@ import (
 	"github.com/retrykit/retrykit/docs/recipes/internal/rig"
 	"github.com/retrykit/retrykit/docs/recipes/proxy"
 	"github.com/retrykit/retrykit/httpx"
+	"github.com/retrykit/retrykit/httpx/httpxtest"
 	"github.com/retrykit/retrykit/policy"
 	"github.com/retrykit/retrykit/retry"
 )
@@ -28,7 +29,7 @@ func ExampleNew() {
 
 	fmt.Println(rig.Send(front.Client(), "GET", front.URL, ""))
 	fmt.Println(rig.Send(front.Client(), "POST", front.URL, "order"))
-	fmt.Println(len(upstream.Requests()), "requests upstream")
+	fmt.Println(upstream.Count(), "requests upstream")
 	// Output:
 	// 200 <nil>
 	// 503 <nil>
@@ -36,9 +37,9 @@ func ExampleNew() {
 }
 
 // inFrontOf starts a proxy to upstream. The test's end closes both.
-func inFrontOf(t *testing.T, upstream *httptest.Server, opts ...httpx.Option) (*http.Client, string) {
+func inFrontOf(t *testing.T, upstream *httpxtest.Server, opts ...httpx.Option) (*http.Client, string) {
 	t.Cleanup(upstream.Close)
-	front := httptest.NewServer(proxy.New(&url.URL{Scheme: "http", Host: upstream.Listener.Addr().String()}, opts...))
+	front := httptest.NewServer(proxy.New(&url.URL{Scheme: "http", Host: strings.TrimPrefix(upstream.URL, "http://")}, opts...))
 	t.Cleanup(front.Close)
 	client := front.Client()
 	client.Timeout = time.Minute
@@ -57,40 +58,38 @@ func TestBodyIsResentWholeOrNotAtAll(t *testing.T) {
 
 		var intact []bool
 		for _, r := range upstream.Requests() {
-			intact = append(intact, r.Body == body)
+			intact = append(intact, string(r.Body) == body)
 		}
 		rig.Equal(t, "intact bodies", slices.Repeat([]bool{true}, tt.sent), intact)
 	}
 }
 
 func TestStatusWhenThereIsNoReply(t *testing.T) {
-	hangUp := func(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) }
-	hang := func(_ http.ResponseWriter, r *http.Request) { <-r.Context().Done() }
 	for _, tt := range []struct {
 		status   int
 		upstream http.HandlerFunc
 		option   retry.Option
 	}{
-		{502, hangUp, retry.Option{}},
-		{503, hangUp, retry.WithPolicy(policy.NewBreaker(policy.WithFailures(1), policy.WithCooldown(time.Hour)))},
-		{504, hang, retry.WithMaxElapsed(20 * time.Millisecond)},
+		{502, httpxtest.Abort, retry.Option{}},
+		{503, httpxtest.Abort, retry.WithPolicy(policy.NewBreaker(policy.WithFailures(1), policy.WithCooldown(time.Hour)))},
+		{504, httpxtest.Hang, retry.WithMaxElapsed(20 * time.Millisecond)},
 	} {
 		opts := []httpx.Option{httpx.WithRetry(tt.option)}
 		if tt.status != 504 { // a timeout on a socket needs real time
 			opts = append(opts, rig.Instant())
 		}
-		client, front := inFrontOf(t, httptest.NewServer(tt.upstream), opts...)
+		client, front := inFrontOf(t, httpxtest.NewServer(httpxtest.HTTP1, tt.upstream), opts...)
 		rig.Expect(t, tt.status, client, "GET", front, "")
 	}
 }
 
 func TestEventsPassBeforeTheStreamEnds(t *testing.T) {
-	client, front := inFrontOf(t, httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+	client, front := inFrontOf(t, httpxtest.NewServer(httpxtest.HTTP1, func(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("Content-Type", "text/event-stream")
 		_, _ = io.WriteString(w, "data: 1\n\n")
 		w.(http.Flusher).Flush()
 		<-r.Context().Done()
-	})))
+	}))
 
 	resp, err := client.Get(front)
 	rig.Must(t, err)

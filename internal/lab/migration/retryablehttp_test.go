@@ -5,15 +5,14 @@ import (
 	"io"
 	"log"
 	"net/http"
-	"net/http/httptest"
 	"strings"
-	"sync/atomic"
 	"time"
 
 	"github.com/hashicorp/go-retryablehttp"
 
 	"github.com/retrykit/retrykit/backoff"
 	"github.com/retrykit/retrykit/httpx"
+	"github.com/retrykit/retrykit/httpx/httpxtest"
 	"github.com/retrykit/retrykit/retry"
 )
 
@@ -34,12 +33,7 @@ func clients(base, limit time.Duration) (before, after *http.Client) {
 
 // send makes one call to a server that always answers 503, and prints how it went.
 func send(label string, client *http.Client, method string, body io.Reader) {
-	var requests atomic.Int32
-	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		requests.Add(1)
-		_, _ = io.Copy(io.Discard, r.Body)
-		w.WriteHeader(http.StatusServiceUnavailable)
-	}))
+	server := httpxtest.NewServer(httpxtest.HTTP1, httpxtest.Unavailable)
 	defer server.Close()
 
 	req, err := http.NewRequest(method, server.URL, body)
@@ -52,7 +46,7 @@ func send(label string, client *http.Client, method string, body io.Reader) {
 		defer resp.Body.Close()
 		status = fmt.Sprint(resp.StatusCode)
 	}
-	fmt.Printf("%s: sent=%d response=%s error=%t\n", label, requests.Load(), status, err != nil)
+	fmt.Printf("%s: sent=%d response=%s error=%t\n", label, server.Count(), status, err != nil)
 }
 
 func Example_retryablehttpExhaustion() {

@@ -5,48 +5,27 @@ import (
 	"errors"
 	"io"
 	"net/http"
-	"net/http/httptest"
-	"slices"
 	"strings"
-	"sync"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/retrykit/retrykit/clock"
 	"github.com/retrykit/retrykit/httpx"
+	"github.com/retrykit/retrykit/httpx/httpxtest"
 	"github.com/retrykit/retrykit/retry"
 )
 
-// A Request is what a [Server] received.
-type Request struct {
-	Method, URI, Body string
-	Header            http.Header
-}
-
 // A Server answers on loopback from a list of statuses, and records requests.
-type Server struct {
-	*httptest.Server
-
-	mu       sync.Mutex
-	requests []Request
-}
+type Server struct{ *httpxtest.Server }
 
 // NewServer starts a Server that gives each status in turn and repeats the last.
 func NewServer(statuses ...int) *Server {
-	s := &Server{}
-	s.Server = httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		body, err := io.ReadAll(r.Body)
-		if err != nil {
-			panic(http.ErrAbortHandler)
-		}
-		s.mu.Lock()
-		defer s.mu.Unlock()
-		status := statuses[min(len(s.requests), len(statuses)-1)]
-		s.requests = append(s.requests, Request{r.Method, r.RequestURI, string(body), r.Header})
-		http.Error(w, http.StatusText(status), status)
-	}))
-	return s
+	var script []http.HandlerFunc
+	for _, status := range statuses {
+		script = append(script, httpxtest.Reply(status, http.StatusText(status)))
+	}
+	return &Server{httpxtest.NewServer(httpxtest.HTTP1, script...)}
 }
 
 // Serve is [NewServer] for a test, whose end closes the server.
@@ -57,14 +36,7 @@ func Serve(t testing.TB, statuses ...int) *Server {
 }
 
 // Host returns the server's host and port.
-func (s *Server) Host() string { return s.Listener.Addr().String() }
-
-// Requests returns the requests so far.
-func (s *Server) Requests() []Request {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return slices.Clone(s.requests)
-}
+func (s *Server) Host() string { return strings.TrimPrefix(s.URL, "http://") }
 
 // Headers returns the value of one header in each of the requests so far.
 func (s *Server) Headers(name string) []string {
