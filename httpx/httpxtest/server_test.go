@@ -139,7 +139,7 @@ func TestBadInputNamesItsCause(t *testing.T) {
 		"at least one handler": func() { httpxtest.Piped(&spyT{T: t}, httpxtest.HTTP1) },
 		"none may be nil":      func() { httpxtest.Loopback(&spyT{T: t}, httpxtest.HTTP1, nil) },
 		`protocol "HTTP3"`:     func() { httpxtest.NewServer("HTTP3", httpxtest.OK) },
-		`"ETag" has no value`:  func() { httpxtest.Reply(200, "", "ETag") },
+		`"ETag" has no value`:  func() { httpxtest.Reply(200, "", "ETag") }, //nolint:staticcheck // The odd count is what is tested.
 		"status 42":            func() { httpxtest.Statuses(1, 42) },
 		"after -1 bytes":       func() { httpxtest.CutAfter(-1, httpxtest.OK, httpxtest.Abort) },
 		"after -2 bytes":       func() { httpxtest.CutBodies(1, -2) },
