@@ -3,29 +3,22 @@ package promretry_test
 import (
 	_ "embed"
 	"encoding/json"
-	"net/http"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
 
-	"github.com/retrykit/retrykit/docs/recipes/internal/rig"
+	"github.com/prometheus/client_golang/prometheus"
+
 	"github.com/retrykit/retrykit/httpx"
+	"github.com/retrykit/retrykit/internal/testutil"
 	"github.com/retrykit/retrykit/internal/testutil/daemon"
+	"github.com/retrykit/retrykit/policy"
 )
 
 //go:embed alerts.yml
 var rules []byte
-
-// flaky fails the first attempt of each request for /fail, without a socket.
-type flaky struct{}
-
-func (flaky) RoundTrip(req *http.Request) (*http.Response, error) {
-	if req.URL.Path == "/fail" && httpx.Attempt(req) == 1 {
-		return &http.Response{StatusCode: 503}, nil
-	}
-	return &http.Response{StatusCode: 200}, nil
-}
 
 const ruleTest = `
 rule_files: [alerts.yml]
@@ -41,11 +34,12 @@ tests:
             exp_annotations: {summary: 25% of attempts are retried}
 `
 
-// The rule is tested on scrapes of the recipe itself, so a metric or a label
+// The rule is tested on scrapes of the package itself, so a metric or a label
 // that is renamed on one side only fails here.
 func TestAlertFiresForTheSickHostOnly(t *testing.T) {
 	promtool := daemon.Find(t, "promtool")
-	client, registry := newClient(flaky{}, nil)
+	registry := prometheus.NewRegistry()
+	get := watched(t, register(t, registry), "stock", httpx.WithHostPolicies(nil))
 	callsPerMinute := map[string]int{
 		"sick.test/ok": 8, "sick.test/fail": 4,
 		"well.test/ok": 10, "well.test/fail": 2,
@@ -55,10 +49,10 @@ func TestAlertFiresForTheSickHostOnly(t *testing.T) {
 	for range 16 {
 		for target, calls := range callsPerMinute {
 			for range calls {
-				rig.Expect(t, 200, client, "GET", "http://"+target, "")
+				get(target)
 			}
 		}
-		for _, sample := range scrape(registry) {
+		for _, sample := range samples(registry, "retry_") {
 			series, value, _ := strings.Cut(sample, " ")
 			history[series] += value + " "
 		}
@@ -69,9 +63,23 @@ func TestAlertFiresForTheSickHostOnly(t *testing.T) {
 		input = append(input, map[string]string{"series": series, "values": strings.TrimSpace(values)})
 	}
 	series, err := json.Marshal(input)
-	rig.Must(t, err)
+	testutil.Is(t, err, nil)
 	dir := daemon.Dir(t)
-	rig.Must(t, os.WriteFile(filepath.Join(dir, "alerts.yml"), rules, 0o644))
-	rig.Must(t, os.WriteFile(filepath.Join(dir, "test.yml"), []byte(strings.Replace(ruleTest, "SERIES", string(series), 1)), 0o644))
+	testutil.Is(t, os.WriteFile(filepath.Join(dir, "alerts.yml"), rules, 0o644), nil)
+	testutil.Is(t, os.WriteFile(filepath.Join(dir, "test.yml"), []byte(strings.Replace(ruleTest, "SERIES", string(series), 1)), 0o644), nil)
 	daemon.Command{Path: promtool, Args: []string{"test", "rules", "test.yml"}, Dir: dir}.Run(t)
+}
+
+func TestPromtoolAcceptsEveryMetric(t *testing.T) {
+	registry := prometheus.NewRegistry()
+	metrics := register(t, registry)
+	watched(t, metrics, "stock")("x.test/fail")
+	metrics.WatchPolicies("db", policy.NewBreaker())
+
+	check := exec.CommandContext(t.Context(), daemon.Find(t, "promtool"), "check", "metrics")
+	check.Stdin = strings.NewReader(page(registry))
+	if out, err := check.CombinedOutput(); err != nil {
+		t.Errorf("promtool: %v\n%s", err, out)
+	}
+	testutil.Equal(t, "metrics checked", len(samples(registry, "# TYPE")), 5)
 }

@@ -1,0 +1,126 @@
+package promretry
+
+import (
+	"iter"
+	"maps"
+	"math"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/prometheus/client_golang/prometheus"
+
+	"github.com/retrykit/retrykit/policy"
+)
+
+// A gauge is one metric of a policy.
+type gauge struct {
+	desc  *prometheus.Desc
+	merge func(a, b float64) float64 // for policies that share their labels
+}
+
+var (
+	budgetTokens = &gauge{describe("retry_budget_tokens", "Tokens in the retry budget."), math.Min}
+	breakerState = &gauge{describe("retry_breaker_state", "State of the breaker: 0 closed, 1 open, 2 half-open."), mostOpen}
+	everyGauge   = []*gauge{budgetTokens, breakerState}
+)
+
+func mostOpen(a, b float64) float64 {
+	if open := float64(policy.Open); a == open || b == open {
+		return open
+	}
+	return max(a, b)
+}
+
+// A Source has policies for each of its hosts. An *httpx.Transport is one, and
+// so is a *grpcretry.Interceptor.
+type Source interface {
+	HostPolicies() iter.Seq2[string, []policy.Policy]
+}
+
+// Watch adds gauges for the policies of each of source's hosts, under the given
+// name. They are read at every scrape, until stop is called.
+//
+// Where several policies share their labels, as under the host "other", a gauge
+// shows the emptiest budget and the most open breaker.
+func (m *Metrics) Watch(name string, source Source) (stop func()) {
+	return m.gauges.watch(func(s *scrape) {
+		for origin, policies := range source.HostPolicies() {
+			host := strings.TrimPrefix(strings.TrimPrefix(origin, "https://"), "http://") // as in the counters
+			s.readPolicies(labels{name, host}, policies)
+		}
+	})
+}
+
+// WatchPolicies is [Metrics.Watch] for policies that belong to no host, such as
+// those given to retry.WithPolicy. One of a kind that has no gauge is ignored.
+func (m *Metrics) WatchPolicies(name string, policies ...policy.Policy) (stop func()) {
+	policies = slices.Clone(policies)
+	return m.gauges.watch(func(s *scrape) { s.readPolicies(labels{name: name}, policies) })
+}
+
+// gauges holds a reader for each watch that has not been stopped.
+type gauges struct {
+	mu      sync.Mutex
+	readers map[*reader]struct{}
+}
+
+type reader func(*scrape)
+
+func (g *gauges) watch(read reader) (stop func()) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if g.readers == nil {
+		g.readers = map[*reader]struct{}{}
+	}
+	g.readers[&read] = struct{}{}
+	return func() {
+		g.mu.Lock()
+		defer g.mu.Unlock()
+		delete(g.readers, &read)
+	}
+}
+
+func (g *gauges) collect(out chan<- prometheus.Metric, l *labeller) {
+	g.mu.Lock()
+	readers := slices.Collect(maps.Keys(g.readers))
+	g.mu.Unlock()
+	s := scrape{l, map[series]float64{}}
+	for _, read := range readers {
+		(*read)(&s)
+	}
+	for key, value := range s.values {
+		out <- prometheus.MustNewConstMetric(key.desc, prometheus.GaugeValue, value, key.name, key.host)
+	}
+}
+
+// A scrape is one reading of every gauge. Prometheus rejects a whole scrape in
+// which a series comes twice, so it merges those.
+type scrape struct {
+	labeller *labeller
+	values   map[series]float64
+}
+
+type series struct {
+	*gauge
+	labels
+}
+
+func (s *scrape) set(g *gauge, raw labels, value float64) {
+	key := series{g, s.labeller.bound(raw)}
+	if earlier, ok := s.values[key]; ok {
+		value = g.merge(earlier, value)
+	}
+	s.values[key] = value
+}
+
+func (s *scrape) readPolicies(l labels, policies []policy.Policy) {
+	for _, p := range policies {
+		switch p := p.(type) {
+		case *policy.Budget:
+			s.set(budgetTokens, l, p.Tokens())
+		case *policy.Breaker:
+			s.set(breakerState, l, float64(p.State()))
+		}
+	}
+}
