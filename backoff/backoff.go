@@ -19,6 +19,7 @@ type Step struct {
 	Retry int           // which retry follows the wait, from 1
 	Prev  time.Duration // what the strategy returned last time; 0 if this is its first
 	Rand  float64       // a fresh random number in [0, 1)
+	Err   error         // the failure that the wait follows; nil after a poll that said "not yet"
 }
 
 // A Strategy gives the wait before a retry. It must be safe for concurrent use.

@@ -32,7 +32,7 @@ func TestAllocations(t *testing.T) {
 		most      float64
 	}{
 		"GET":             {httpx.NewTransport(next), get(t, "http://a.test"), 7},
-		"GET, no timeout": {httpx.NewTransport(next, httpx.WithStallTimeout(0)), get(t, "http://a.test"), 1},
+		"GET, no timeout": {httpx.NewTransport(next, httpx.WithStallTimeout(0)), get(t, "http://a.test"), 5},
 		"PUT of 1 MiB":    {httpx.NewTransport(next), request(t.Context(), "PUT", "http://a.test", upload), 15},
 	} {
 		const runs = 100

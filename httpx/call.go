@@ -4,156 +4,175 @@ import (
 	"context"
 	"errors"
 	"net/http"
-	"sync/atomic"
+	"slices"
+	"sync"
 
-	"github.com/retrykit/retrykit/clock"
-	"github.com/retrykit/retrykit/internal/bridge"
+	"github.com/retrykit/retrykit/httpx/internal/replay"
+	"github.com/retrykit/retrykit/httpx/internal/wire"
+	"github.com/retrykit/retrykit/policy"
 	"github.com/retrykit/retrykit/retry"
 )
 
-// A call is one request on its way through the retry loop. It is the loop's
-// bridge.Adapter.
+// A call is one plan on its way through the retry loop, whose retry.Adapter it is.
 type call struct {
-	next     http.RoundTripper
-	cfg      *config
-	req      *http.Request // the caller's, or a copy with other headers
-	tape     *tape         // holds a body that has no GetBody
-	resuming *download     // the download that this call continues, if any
-	clock    clock.Clock
-	limit    int // of attempts
-	safety
-	overridden bool // the context carries an Override
-	bounded    bool // the retry options limit the time of each attempt
+	plan
+	transport *Transport
+	host      *host
+	next      http.RoundTripper
+	scope     *scope // for requests to next
 
-	// Hedged attempts share these.
-	stalled atomic.Bool  // the stall timeout has fired
-	lost    atomic.Bool  // an attempt ended in an error, and may still be running at the server
-	doubted atomic.Bool  // the first copy of a race met another; see metOwnCopy
-	unseen  atomic.Int64 // the most upload bytes that buffers may have held then
-	sent    atomic.Int32
-	flying  atomic.Int32
-	status  atomic.Int32            // of the successful response
-	held    atomic.Pointer[attempt] // failed, but its response is the answer if no attempt follows
+	loop    retry.Call
+	body    replay.Source
+	ledger  ledger
+	field   field
+	cookies cookies
+	first   attempt // saves an allocation
 
-	first attempt // saves an allocation
+	gaveUp error // set at the end, if the loop did
+	err    error // what the caller was given
 }
 
-// prepare settles the call's options, headers and body.
-func (c *call) prepare() error {
-	if opts := overrides(c.req.Context()); opts != nil {
-		c.cfg, c.overridden = c.cfg.with(opts), true
-	}
-	if c.req.URL == nil {
-		return errors.New("httpx: nil Request.URL")
-	}
+func (t *Transport) newCall(p plan) *call {
+	c := &call{plan: p, transport: t, host: t.hosts.find(p.req.URL)}
 	c.assess()
-	if hasBody(c.req) && c.req.GetBody == nil {
-		c.tape = newTape(c.req, c.cfg.maxHeld)
+	if c.next, c.scope = t.inner.find(); c.scope == noScope && !isHTTP(p.req) {
+		c.next = t.inner.forOtherSchemes(c.next)
 	}
-	if c.cfg.json != nil {
-		c.cfg.json.Store(c)
+	c.body.Init(c.req, c.cfg.maxHeld)
+	if c.field.spare = maxSilenceCopies; p.rest != nil {
+		c.field.spare, c.field.distrust = p.rest.spare, p.rest.distrust
 	}
-	return c.cfg.invalid
+	if hop := redirectedFrom(c.req); hop != nil && c.class != wire.Read && stampOf(hop.Context()).inDoubt {
+		c.ledger.record(uncertain)
+	}
+	return c
 }
 
-var releaseLosers = retry.Option(bridge.NewOption(bridge.TagRelease, 0, func(a *attempt, _ error) { a.discard() }))
+func isHTTP(req *http.Request) bool { return req.URL.Scheme == "https" || req.URL.Scheme == "http" }
+
+// roundTrip runs the call, and returns what RoundTrip should.
+func (c *call) roundTrip() (*http.Response, error) {
+	a, err := c.run(c.req.Context())
+	if c.class != wire.Read {
+		c.noteDoubt(a)
+	}
+	if a == nil {
+		c.err = c.ledger.guard(&c.plan, err)
+		return nil, c.err
+	}
+	if gaveUp, ok := errors.AsType[*retry.Error](err); ok {
+		c.gaveUp = gaveUp
+	}
+	resp := c.deliver(a)
+	if c.ledger.inDoubt() && refusedAsConflict(resp.StatusCode) {
+		c.err = &writeError{err: c.statusError(resp, nil), unknown: true, unsafe: true}
+		return nil, c.err
+	}
+	return resp, nil
+}
 
 // run retries the request until ctx ends. It returns the attempt whose
 // response is the answer, or nil, and the loop's error in either case.
-func (c *call) run(ctx context.Context) (a *attempt, err error) {
-	if cancel := legacyCancel(c.req); cancel != nil {
-		var stop context.CancelFunc
-		ctx, stop = cancelOn(ctx, cancel)
+func (c *call) run(ctx context.Context) (*attempt, error) {
+	defer c.body.Close()
+	if followed, stop := followCancel(ctx, c.req); followed != nil {
 		defer stop()
+		ctx = followed
 	}
-	policies := c.cfg.hosts.option(c.req.URL)
-	adapter := retry.Option(bridge.NewOption(bridge.TagAdapter, 0, c))
-	if c.cfg.hedge > 0 && c.safe && c.tape == nil && c.resuming == nil {
-		a, err = retry.Hedge(ctx, c.cfg.hedge, c.send, c.cfg.retry, policies, adapter, releaseLosers)
-	} else {
-		a, err = retry.Run(ctx, c.send, c.cfg.retry, policies, adapter)
+	work := retry.Plan{Adapter: c, Policies: c.policies(), Path: c.req.URL.Path}
+	if c.hedgeable() && c.body.Shareable() {
+		work.Hedge = c.cfg.hedge
 	}
-	if a == nil || a.resp == nil {
+	if c.rest != nil {
+		work.Failure, work.Undoes = c.rest.failure, c.rest.first && c.rest.meagre
+	}
+	last, err := c.loop.Run(ctx, work, c.cfg.retry)
+	a, _ := last.(*attempt)
+	if a == nil || a.answer.resp == nil {
 		return nil, err
 	}
-	if err != nil {
-		c.held.CompareAndSwap(a, nil)
-		if _, gaveUp := errors.AsType[*retry.Error](err); gaveUp && ctx.Err() != nil {
-			a.discard()
+	if err != nil && ctx.Err() != nil {
+		if _, interrupted := errors.AsType[*retry.Error](err); interrupted {
+			a.answer.discard()
 			return nil, err
 		}
 	}
 	return a, err
 }
 
-// close releases what the call still has when the loop is over.
-func (c *call) close() {
-	c.dropHeld()
-	switch {
-	case c.tape != nil:
-		c.tape.finish()
-	case c.sent.Load() == 0 && c.req.Body != nil:
-		_ = c.req.Body.Close() // no attempt took it
+func (c *call) policies() []policy.Policy {
+	table, h := c.cfg.hosts, c.host
+	if table != &c.transport.hosts {
+		h = table.find(c.req.URL)
+	}
+	return table.policiesOf(h)
+}
+
+// Route implements retry.Adapter. Every attempt goes to the request's own host.
+func (c *call) Route(next policy.Attempt, _ error) (retry.Try, []policy.Policy, error) {
+	a := &c.first
+	if c.field.begun() {
+		a = new(attempt)
+	}
+	a.call, a.kind = c, next.Kind
+	return a, nil, nil
+}
+
+// Label implements retry.Adapter.
+func (c *call) Label(e retry.Event, latest retry.Try) retry.Event {
+	e.Method, e.Host = methodOf(c.req), c.host.host
+	if f, ok := errors.AsType[*failure](e.Err); ok {
+		e.Status = f.status
+	} else if a, ok := latest.(*attempt); ok && a.answer.resp != nil {
+		e.Status = a.answer.resp.StatusCode
+	}
+	return e
+}
+
+func (c *call) hold(a *attempt) { a.answer.hold(&c.transport.waiting) }
+
+func (c *call) drop(a *attempt) {
+	if resp := a.answer.resp; resp != nil && resp.StatusCode >= 400 {
+		c.cookies.add(resp.Header)
+	}
+	a.answer.discard()
+}
+
+// noteDoubt tells the transport whether a write is left in doubt. a is its last attempt, or nil.
+func (c *call) noteDoubt(a *attempt) {
+	if a != nil && a.answer.resp.StatusCode/100 == 2 {
+		c.transport.doubts.remove(&c.plan)
+	} else if c.ledger.inDoubt() {
+		c.transport.doubts.add(&c.plan, c.loop.Clock().Now())
 	}
 }
 
-func (c *call) dropHeld() {
-	if c.held.Load() != nil {
-		c.held.Swap(nil).discard()
-	}
+func (c *call) statusError(resp *http.Response, abort func()) *StatusError {
+	err := readStatus(c.req, resp, c.clock(), abort)
+	err.gaveUp = c.gaveUp
+	return err
 }
 
-// Begin implements bridge.Adapter.
-func (c *call) Begin(s bridge.Settings) error {
-	c.clock, c.bounded, c.limit = s.Clock, s.Bounded, s.Limit
-	if c.resuming != nil {
-		return c.resuming.interruption(c)
-	}
-	return nil
+// maxCookies bounds what a call that retries for ever keeps.
+const maxCookies = 64
+
+// cookies is the latest Set-Cookie fields of the failed responses that a call has dropped.
+type cookies struct {
+	mu     sync.Mutex
+	fields []string
 }
 
-// Path implements bridge.Adapter.
-func (c *call) Path() string { return c.req.URL.Path }
-
-// Waiting implements bridge.Adapter. It reads the failed response during the
-// wait, which frees its connection and keeps it whole.
-func (c *call) Waiting(err error) {
-	if f, ok := errors.AsType[*failure](err); ok && f.from != nil {
-		c.held.Store(f.from)
-		f.from.readAhead(drainBytes)
-	}
+func (c *cookies) add(h http.Header) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.fields = append(c.fields, h["Set-Cookie"]...)
+	c.fields = c.fields[max(len(c.fields)-maxCookies, 0):]
 }
 
-// Describe implements bridge.Adapter.
-func (c *call) Describe(err error) (method, host string, status int) {
-	status = int(c.status.Load())
-	if f, ok := errors.AsType[*failure](err); ok {
-		status = f.status
+// passOn puts them ahead of the final response's own, once the loop is over.
+func (c *cookies) passOn(resp *http.Response) {
+	if len(c.fields) > 0 {
+		resp.Header = wire.CopyHeader(resp.Header)
+		resp.Header["Set-Cookie"] = slices.Concat(c.fields, resp.Header["Set-Cookie"])
 	}
-	return methodOf(c.req), originOf(c.req.URL).host, status
-}
-
-// legacyCancel returns req.Cancel if the context does not already cover it.
-// http.Client.Timeout sets both that and a deadline.
-func legacyCancel(req *http.Request) <-chan struct{} {
-	cancel := req.Cancel //nolint:staticcheck // Deprecated, but net/http honours it.
-	if cancel != nil {
-		if _, ok := req.Context().Deadline(); ok {
-			return nil
-		}
-	}
-	return cancel
-}
-
-// cancelOn returns a context that ends when signal is closed.
-func cancelOn(ctx context.Context, signal <-chan struct{}) (context.Context, context.CancelFunc) {
-	ctx, cancel := context.WithCancel(ctx)
-	go func() {
-		select {
-		case <-signal:
-			cancel()
-		case <-ctx.Done():
-		}
-	}()
-	return ctx, cancel
 }

@@ -24,7 +24,8 @@ type Exchange struct {
 	Response *http.Response
 	Err      error
 
-	attempt *attempt
+	answer *answer
+	clk    clock.Clock
 }
 
 // A Verdict is a classifier's answer. The zero Verdict defers to the default.
@@ -43,46 +44,32 @@ type Decision uint8
 const (
 	Default Decision = iota // as the transport would by itself
 	Retry                   // retry, if the request is safe to resend
-	Stop                    // do not retry
+	Stop                    // do not retry; unrelated to the type retry.Stop
 )
 
 // Peek returns the first 4 KiB of the response's body, or what of it arrives
 // within a second. The caller of the transport still gets the whole body.
 func (e Exchange) Peek() []byte {
-	if e.attempt == nil || e.Response == nil {
+	if e.answer == nil || e.Response == nil {
 		return nil
 	}
-	body := e.attempt.readAhead(peekBytes)
-	if body == nil {
-		return nil
-	}
-	return body.peek(peekBytes, peekTime)
+	return e.answer.peek(peekBytes)
 }
 
 func (e Exchange) clock() clock.Clock {
-	if e.attempt == nil {
+	if e.clk == nil {
 		return clock.Real()
 	}
-	return e.attempt.call.clock
+	return e.clk
 }
 
-func (a *attempt) classify(err error) (v Verdict) {
-	if len(a.call.cfg.classifiers) == 0 {
-		return v
-	}
-	panicked := true
-	defer func() {
-		if panicked {
-			a.discard()
-		}
-	}()
-	e := Exchange{Request: a.call.req.WithContext(a), Response: a.resp, Err: err, attempt: a}
-	for _, classify := range a.call.cfg.classifiers {
-		if v = classify(e); v != (Verdict{}) {
+// classify returns the first verdict on e that is not zero.
+func classify(classifiers []Classifier, e Exchange) (v Verdict) {
+	for _, c := range classifiers {
+		if v = c(e); v != (Verdict{}) {
 			break
 		}
 	}
-	panicked = false
 	return v
 }
 

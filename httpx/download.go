@@ -2,127 +2,225 @@ package httpx
 
 import (
 	"bufio"
-	"context"
+	"errors"
 	"io"
 	"net/http"
-	"sync"
-	"sync/atomic"
+	"time"
+
+	"github.com/retrykit/retrykit/httpx/internal/nethttp"
+	"github.com/retrykit/retrykit/httpx/internal/ranges"
+	"github.com/retrykit/retrykit/httpx/internal/replay"
+	"github.com/retrykit/retrykit/httpx/internal/silence"
+	"github.com/retrykit/retrykit/httpx/internal/wire"
 )
 
-// A download is a GET body that continues by Range when it breaks or stalls.
-// It is made of pieces, one response each.
+// ErrChanged matches the error of a download that was not resumed because the
+// server now has another version of the resource, or sent another part of it.
+var ErrChanged = ranges.ErrChanged
+
+// A download is a GET body that is fetched again, from where it stopped, when it
+// breaks or goes silent. It is made of pieces, one response each.
 type download struct {
 	origin *call
-	resource
-	audit *audit // nil if the validator is to be trusted
+	watch  silence.Watch
 
-	next       int64 // the offset of the reader's next byte in the resource
-	pieceStart int64
-	pieceEnd   int64  // or unknown
-	meagre     int    // how many pieces were
-	broke      error  // what ended the piece; the next Read resumes
-	err        error  // what ended the download
-	pending    []byte // the reader's buffer, during a resume
-	filled     int    // how much of it the resume filled
+	// These are the reader's, and while the watch runs, its listener's.
+	progress
+	piece   piece
+	reader  silence.Reader
+	spare   int    // copies that silence may yet start
+	rival   *rival // a replacement for the silent piece
+	mending bool   // the reader itself is fetching the next piece
+	stalled error  // why the piece was aborted
+	err     error  // what ended the download
 
-	mu     sync.Mutex // Close may come from another goroutine
-	piece  *attempt
-	closed atomic.Bool
-	abort  context.CancelFunc // ends the resume in progress
+	stopper stopper
+}
+
+// A piece is one response's share of a download.
+type piece struct {
+	body  io.ReadCloser
+	wire  *wire.Body
+	rest  ranges.Rest
+	ahead []byte           // read from body, and not yet delivered
+	err   error            // what follows those bytes; io.EOF ends the download
+	at    *ranges.Position // after it was joined
 }
 
 // newDownload returns the body of a's response as a download, or nil if it
-// could not be resumed.
-func newDownload(a *attempt) io.ReadCloser {
-	c := a.call
-	if c.limit == 1 || methodOf(c.req) != http.MethodGet || hasBody(c.req) {
+// could not be fetched again.
+func (c *call) newDownload(a *attempt) io.ReadCloser {
+	var at ranges.Position
+	if attempts, _ := c.loop.Limits(); attempts == 1 || methodOf(c.req) != http.MethodGet || replay.HasBody(c.req) || !at.Start(a.answer.resp) {
 		return nil
 	}
-	res, start, ok := resumable(a.resp)
-	if !ok {
-		return nil
+	d := &download{origin: c, progress: progress{req: c.req, at: at, mark: at.Progress()}, spare: maxSilenceCopies}
+	if a.copy == original {
+		d.spare = c.field.spareCopies()
 	}
-	d := &download{origin: c, resource: res, audit: newAudit(a.resp.Header, start, res.total), next: start, pieceStart: start, pieceEnd: res.end, piece: a}
-	if res.end-start >= largeSize {
+	first := c.cfg.firstSilence()
+	if !c.cfg.stallSet {
+		first = silence.Sooner(first, c.cfg.idle/2) // leaves a replacement time to help
+	}
+	d.watch.Init(&c.transport.timers, c.loop.Clock(), d, silence.Sooner(first, c.cfg.idle))
+	d.use(piece{body: a.answer.body(), wire: a.answer.wire})
+	if at.Length() >= largeSize {
 		return largeDownload{d, bufio.NewReaderSize(d, largeRead)}
 	}
 	return d
 }
 
+// use makes p the piece that is read.
+func (d *download) use(p piece) {
+	d.piece, d.stalled = p, nil
+	d.reader = silence.Reader{Watch: &d.watch, Body: p.body, Chunked: p.wire.Chunked()}
+	d.stopper.watch(p.body, p.wire)
+}
+
 func (d *download) Read(p []byte) (n int, err error) {
-	for n == 0 && len(p) > 0 && d.err == nil {
-		if d.broke == nil {
-			d.piece.stall.spare.Store(false) // after progress, a resume loses nothing
-			n, d.broke = readPiece(d.piece, p, d.next, d.pieceEnd)
-		} else {
-			n, d.err = d.resume(p)
+	for d.err == nil {
+		switch piece := &d.piece; {
+		case len(piece.ahead) == 0 && piece.err == io.EOF:
+			d.end(io.EOF)
+		case n > 0 || len(p) == 0:
+			return n, nil
+		case len(piece.ahead) > 0:
+			n = copy(p, piece.ahead)
+			piece.ahead = piece.ahead[n:]
+			d.at.Advance(p[:n])
+		case piece.err == nil:
+			n = d.readPiece(p)
+			d.at.Advance(p[:n])
+		default:
+			d.replacePiece()
 		}
-		d.next += int64(n)
-		if d.audit != nil {
-			_, _ = d.audit.delivered.Write(p[:n])
-		}
-		if d.broke != nil && d.err == nil {
-			if d.complete(d.piece) {
-				d.err = io.EOF
-			}
-			_ = d.piece.Close()
-		}
-	}
-	if d.err != nil && d.err != io.EOF {
-		return n, d.origin.guard(d.err)
 	}
 	return n, d.err
 }
 
-// readPiece reads from a's response, whose next byte is at the given offset,
-// and never past end.
-func readPiece(a *attempt, p []byte, offset, end int64) (int, error) {
-	n, err := watchedBody{a}.Read(p)
-	if end != unknown && int64(n) > end-offset {
-		return int(end - offset), io.EOF
+// readPiece reads from the piece, unless a rival gets there first.
+func (d *download) readPiece(p []byte) (n int) {
+	n, d.piece.err = d.piece.rest.Read(&d.reader, p)
+	if d.stalled != nil {
+		d.piece.err = d.stalled
 	}
-	return n, err
+	r := d.rival
+	if r == nil {
+		return n
+	}
+	if n > 0 || d.piece.err == nil || d.piece.err == io.EOF {
+		r.cancel()
+		d.spare = 0 // it came back by itself, so its pauses are its own
+	}
+	d.awaitMend(r.wait)
+	if d.rival = nil; r.err != nil {
+		return n
+	}
+	d.spare = maxSilenceCopies
+	d.adopt(&r.mend)
+	return 0
 }
 
-// complete reports whether the download ended with the given piece, which has.
-func (d *download) complete(piece *attempt) bool {
-	if d.end != unknown {
-		return d.next == d.end
+// replacePiece follows a piece that has broken with another, or ends the download.
+func (d *download) replacePiece() {
+	broke := d.piece.err
+	_, silent := errors.AsType[silenceError](broke)
+	stopped := d.stopper.reason()
+	switch req := d.origin.req; {
+	case d.at.AtEnd() && (silent || stopped != nil || nethttp.Cut(broke)):
+		d.end(io.EOF)
+	case stopped != nil:
+		d.end(stopped)
+	case req.Context().Err() != nil || canceled(req):
+		d.end(interrupted(req, broke))
+	case d.at.AtEnd() || nethttp.Corrupt(broke) || errors.Is(broke, ErrChanged):
+		d.end(broke)
+	default:
+		_ = d.piece.body.Close()
+		m := d.newMend(broke, maxSilenceCopies)
+		ctx, cancel := d.stopper.context(req.Context())
+		defer cancel()
+		if d.awaitMend(func() { m.run(ctx) }); m.err == nil {
+			d.adopt(&m)
+		} else if stopped = d.stopper.reason(); stopped != nil {
+			d.end(stopped)
+		} else {
+			d.end(m.err)
+		}
 	}
-	return d.broke == io.EOF && d.pieceEnd == unknown && piece.Err() == nil // a cancelled read can fake an EOF
 }
 
-// adopt records what Close must end, and reports whether it has yet to be called.
-func (d *download) adopt(piece *attempt, abort context.CancelFunc) bool {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	if !d.closed.Load() {
-		d.piece, d.abort = piece, abort
+func (d *download) newMend(broke error, spare int) mend {
+	return mend{origin: d.origin, progress: d.progress, broke: broke, spare: spare, watch: &d.watch}
+}
+
+// awaitMend keeps the idle timeout running during wait.
+func (d *download) awaitMend(wait func()) {
+	if d.mending = true; d.origin.cfg.idle > 0 {
+		d.watch.Resume()
 	}
-	return !d.closed.Load()
+	wait()
+	d.watch.Pause()
+	d.mending = false
+}
+
+func (d *download) adopt(m *mend) {
+	_ = d.piece.body.Close()
+	if d.progress = m.progress; m.piece == nil {
+		d.piece.err = io.EOF
+	} else {
+		d.use(*m.piece)
+	}
+}
+
+func (d *download) end(err error) {
+	d.watch.Stop()
+	_ = d.piece.body.Close()
+	if d.err = err; err != io.EOF {
+		d.err = d.origin.ledger.guard(&d.origin.plan, err)
+	}
+}
+
+// Silent implements silence.Listener.
+func (d *download) Silent(quiet time.Duration) time.Duration {
+	o := d.origin
+	limit := o.silenceLimit(true)
+	if o.cfg.stallSet { // a stall ends only the piece
+		limit = silenceError{o.cfg.idle, "WithIdleTimeout"}
+	}
+	switch {
+	case limit.limit > 0 && quiet >= limit.limit:
+		d.piece.wire.Suspect()
+		d.stopper.stop(&resumeError{d.at.Offset(), limit})
+		return 0
+	case d.mending || d.rival != nil:
+	case o.cfg.stallSet:
+		d.stalled = silenceError{o.cfg.stall, "WithStallTimeout"}
+		d.piece.wire.Suspect()
+		d.piece.wire.Abort()
+	case d.spare > 0 && !d.at.AtEnd():
+		d.piece.wire.Suspect()
+		ctx, cancel := d.stopper.context(o.req.Context())
+		d.rival = startRival(ctx, cancel, d.newMend(silenceError{quiet, "WithStallTimeout"}, d.spare-1), d.piece.wire)
+	}
+	return limit.limit
 }
 
 func (d *download) Close() error {
-	d.mu.Lock()
-	d.closed.Store(true)
-	piece, abort := d.piece, d.abort
-	d.mu.Unlock()
-	if abort != nil {
-		abort()
-	}
-	return piece.Close()
+	d.watch.Stop()
+	return d.stopper.close()
 }
 
 const largeSize, largeRead = 1 << 20, 32 << 10
 
-// A largeDownload gathers small reads, each of which would set the stall timer.
+// A largeDownload gathers small reads, each of which would read the clock.
 type largeDownload struct {
 	*download
 	buffer *bufio.Reader
 }
 
 func (d largeDownload) Read(p []byte) (int, error) {
-	if d.closed.Load() {
+	if d.stopper.reason() == http.ErrBodyReadAfterClose {
 		return 0, http.ErrBodyReadAfterClose
 	}
 	return d.buffer.Read(p)

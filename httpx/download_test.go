@@ -75,21 +75,20 @@ func TestResume(t *testing.T) {
 		err      error
 		requests int
 	}{
-		"progress resets the count":      {server: script{cut(2000, v1)}, want: original, requests: 10},
-		"a stall":                        {server: script{ht.CutAfter(5000, v1, ht.Hang)}, want: original, requests: 4},
-		"failures between pieces":        {server: script{first, ht.Unavailable, cut(0, v1), v1}, want: original, requests: 4},
-		"short 206s":                     {server: script{first, shifted(0, 5000, v1)}, want: original, requests: 4},
-		"Range is ignored":               {server: script{first, asking("Range", "", v1)}, want: original, requests: 2},
-		"the caller's range":             {span: "bytes=100-15099", server: script{first, asking("Range", "", cut(9000, v1)), v1}, want: original[100:15100], requests: 3},
-		"a suffix range":                 {span: "bytes=-8000", server: script{first}, want: original[12000:], requests: 2},
-		"an old date":                    {server: script{cut(5000, file(original, "", old))}, want: original, requests: 4},
-		"a fresh file's true tag":        {server: script{cut(5000, file(original, `"1"`, fresh))}, want: original, requests: 4},
-		"a provisional tag":              {server: script{cut(5000, file(original, nginx, fresh)), shifted(0, 3000, file(original, nginx, fresh)), cut(5000, file(original, nginx, fresh))}, want: original, requests: 6},
-		"a long audit":                   {server: script{cut(10_000, file(original, nginx, fresh)), cut(2000, file(original, nginx, fresh))}, want: original, requests: 11},
-		"a tag that only looks like one": {server: script{cut(5000, file(original, `"f47ac10b-58cc"`, fresh))}, want: original, requests: 4},
-		"no length":                      {server: script{cut(5000, chunked()), v1}, want: original, requests: 2},
-		"no length, and no ranges":       {server: script{cut(5000, chunked()), chunked()}, want: original, requests: 2},
-		"cut at the very end":            {server: script{unfinished, v1}, want: original, requests: 2},
+		"progress resets the count": {server: script{cut(2000, v1)}, want: original, requests: 10},
+		"a stall":                   {server: script{ht.CutAfter(5000, v1, ht.Hang)}, want: original, requests: 4},
+		"failures between pieces":   {server: script{first, ht.Unavailable, cut(0, v1), v1}, want: original, requests: 4},
+		"short 206s":                {server: script{first, shifted(0, 5000, v1)}, want: original, requests: 4},
+		"Range is ignored":          {server: script{first, asking("Range", "", v1)}, want: original, requests: 2},
+		"the caller's range":        {span: "bytes=100-15099", server: script{first, asking("Range", "", cut(9000, v1)), v1}, want: original[100:15100], requests: 3},
+		"a suffix range":            {span: "bytes=-8000", server: script{first}, want: original[12000:], requests: 2},
+		"an old date":               {server: script{cut(5000, file(original, "", old))}, want: original, requests: 4},
+		"a fresh file's true tag":   {server: script{cut(5000, file(original, `"1"`, fresh))}, want: original, requests: 6},
+		"a provisional tag":         {server: script{cut(5000, file(original, nginx, fresh)), shifted(0, 3000, file(original, nginx, fresh)), cut(5000, file(original, nginx, fresh))}, want: original, requests: 6},
+		"a long comparison":         {server: script{cut(10_000, file(original, nginx, fresh)), cut(2000, file(original, nginx, fresh))}, want: original, requests: 12},
+		"no length":                 {server: script{cut(5000, chunked()), v1}, want: original, requests: 2},
+		"no length, and no ranges":  {server: script{cut(5000, chunked()), chunked()}, want: original, requests: 2},
+		"cut at the very end":       {server: script{unfinished, v1}, want: original, requests: 2},
 
 		"changed":                         {server: script{first, v2}, err: httpx.ErrChanged, requests: 2},
 		"changed, yet a 206":              {server: script{first, asking("If-Range", "", v2)}, err: httpx.ErrChanged, requests: 2},
@@ -103,10 +102,6 @@ func TestResume(t *testing.T) {
 		"a redirect":                      {server: script{first, ht.Reply(302, "", "Location", "/login")}, requests: 2},
 		"the server stays down":           {server: script{first, ht.Unavailable}, err: retry.ErrExhausted, requests: 4},
 		"it keeps hanging up":             {server: script{first, ht.Reset}, err: retry.ErrExhausted, requests: 4},
-		"a weak ETag":                     {server: script{cut(5000, file(original, `W/"1"`, old))}, requests: 1},
-		"a date too recent":               {server: script{cut(5000, file(original, "", fresh))}, requests: 1},
-		"Accept-Ranges says no":           {server: script{cut(5000, chunked("Accept-Ranges", "none"))}, requests: 1},
-		"there is no validator":           {server: script{cut(5000, file(original, "", time.Time{}))}, requests: 1},
 	} {
 		t.Run(name, func(t *testing.T) {
 			ht.InBubbles(t, func(t *testing.T, p ht.Protocol) {

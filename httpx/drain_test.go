@@ -19,7 +19,7 @@ func TestDiscardedBodiesFreeTheirConnection(t *testing.T) {
 		kib := strings.Repeat("x", 1<<10)
 		var handlers script
 		for range 100 {
-			handlers = append(handlers, ht.Reply(503, kib), ht.Reply(503, kib), ht.Reply(200, kib))
+			handlers = append(handlers, ht.Reply(429, kib), ht.Reply(429, kib), ht.Reply(200, kib))
 		}
 		for _, wait := range []time.Duration{0, sec} {
 			s := ht.Piped(t, p, handlers...)

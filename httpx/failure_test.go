@@ -66,10 +66,10 @@ func TestEventsTellTheTrueOutcome(t *testing.T) {
 		}
 		tu.Equal(t, "events", events, []retry.Event{
 			{Stop: retry.Retrying, Attempt: 1, Outcome: policy.Failure, Delay: sec},
-			{Stop: retry.Succeeded, Attempt: 2, Retries: 1, Outcome: policy.Success, Status: 201},
-			{Stop: retry.NotRetried, Attempt: 1, Outcome: policy.Answered, Status: 404},
+			{Stop: retry.Succeeded, Attempt: 2, Retries: 1, Outcome: policy.Success, Status: 201, Elapsed: sec},
+			{Stop: retry.NotRetried, Attempt: 1, Outcome: policy.Answered, Status: 404, Why: retry.WhyNotRetryable},
 			{Stop: retry.Retrying, Attempt: 1, Outcome: policy.Failure, Delay: sec, Status: 503},
-			{Stop: retry.Exhausted, Attempt: 2, Retries: 1, Outcome: policy.Failure, Status: 503},
+			{Stop: retry.Exhausted, Attempt: 2, Retries: 1, Outcome: policy.Failure, Status: 503, Elapsed: sec},
 		}, cmpopts.IgnoreFields(retry.Event{}, "Err", "Method", "Host"))
 		tu.Equal(t, "error", events[3].Err.Error(), "PUT 127.0.0.1:1: status 503 Service Unavailable")
 	})

@@ -1,6 +1,8 @@
 package httpx
 
 import (
+	"context"
+	"fmt"
 	"maps"
 	"math/rand/v2"
 	"net/url"
@@ -9,6 +11,9 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/retrykit/retrykit/httpx/internal/conns"
+	"github.com/retrykit/retrykit/httpx/internal/silence"
+	"github.com/retrykit/retrykit/internal/isnil"
 	"github.com/retrykit/retrykit/policy"
 	"github.com/retrykit/retrykit/retry"
 )
@@ -19,10 +24,10 @@ const (
 	maxHostLen         = 260 // the longest DNS name, and a port
 )
 
-// A hostTable keeps the policies of each host in two generations. A host that
+// A hostTable keeps what is known of each host, in two generations. A host that
 // is used moves to the young one; when that is full, the old one is dropped.
 type hostTable struct {
-	build func(host string) []policy.Policy
+	build func(host string) []policy.Policy // nil: no policies
 
 	busy atomic.Pointer[host] // a host in much use, found with no lock
 
@@ -34,17 +39,11 @@ type origin struct{ scheme, host string }
 
 type host struct {
 	origin
-	once   sync.Once
-	option retry.Option
+	conns conns.Host
+	slow  silence.Record
 
-	policies []policy.Policy // guarded by the table's lock
-}
-
-func newHostTable(build func(string) []policy.Policy) *hostTable {
-	if build == nil {
-		return nil
-	}
-	return &hostTable{build: build}
+	once     sync.Once
+	policies []policy.Policy // set once, under the table's lock
 }
 
 func originOf(u *url.URL) origin {
@@ -58,13 +57,10 @@ func originOf(u *url.URL) origin {
 	return origin{u.Scheme, name}
 }
 
-// option returns the policies for u.
-func (t *hostTable) option(u *url.URL) retry.Option {
-	if t == nil {
-		return retry.Option{}
-	}
+// find returns the host of u.
+func (t *hostTable) find(u *url.URL) *host {
 	if h := t.busy.Load(); h != nil && h.origin == (origin{u.Scheme, u.Host}) {
-		return h.option
+		return h
 	}
 	key := originOf(u)
 	t.mu.RLock()
@@ -73,18 +69,32 @@ func (t *hostTable) option(u *url.URL) retry.Option {
 	if h == nil {
 		h = t.promote(key)
 	}
+	if rand.Uint32()%busyOneIn == 0 {
+		t.busy.Store(h)
+	}
+	return h
+}
+
+// policiesOf returns the policies of h, one of the table's hosts.
+func (t *hostTable) policiesOf(h *host) []policy.Policy {
 	h.once.Do(func() {
-		policies := t.build(h.host)
-		h.option = retry.WithPolicy(policies...)
+		if t.build == nil {
+			return
+		}
+		policies := slices.Clone(t.build(h.host))
+		if slices.ContainsFunc(policies, isnil.Value) {
+			policies = []policy.Policy{nilPolicy}
+		}
 		t.mu.Lock()
 		defer t.mu.Unlock()
 		h.policies = policies
 	})
-	if rand.Uint32()%busyOneIn == 0 {
-		t.busy.Store(h)
-	}
-	return h.option
+	return h.policies
 }
+
+var nilPolicy = policy.Gate(func(context.Context) error {
+	return fmt.Errorf("%w: WithHostPolicies: its function returned a nil policy", retry.ErrInvalidOption)
+})
 
 // promote puts a host in the young generation.
 func (t *hostTable) promote(key origin) *host {
@@ -108,7 +118,7 @@ func (t *hostTable) promote(key origin) *host {
 }
 
 func (t *hostTable) all(yield func(string, []policy.Policy) bool) {
-	if t == nil {
+	if t.build == nil {
 		return
 	}
 	found := map[string][]policy.Policy{}

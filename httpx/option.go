@@ -2,7 +2,6 @@ package httpx
 
 import (
 	"cmp"
-	"context"
 	"fmt"
 	"slices"
 	"time"
@@ -11,59 +10,10 @@ import (
 	"github.com/retrykit/retrykit/retry"
 )
 
-// An Option configures a [Transport], or one request through [Override]. An
-// option given a bad value makes each request fail with an error that matches
-// retry.ErrInvalidOption.
+// An Option configures a [Transport], some of its requests through [When], or
+// those of one context through [Override]. An option given a bad value makes
+// each request fail with an error that matches retry.ErrInvalidOption.
 type Option func(*config)
-
-type config struct {
-	retry       retry.Option
-	hosts       *hostTable // nil: no policies
-	classifiers []Classifier
-	stall       time.Duration
-	stallSet    bool // by the caller, so it applies to every attempt
-	hedge       time.Duration
-	keys        bool
-	idempotent  bool
-	maxHeld     int
-	maxJSON     int64
-	json        *jsonCall // set while JSON makes the request
-	invalid     error     // from the first bad option
-}
-
-func defaultConfig() *config {
-	return &config{
-		retry:   retry.Options(),
-		hosts:   newHostTable(func(string) []policy.Policy { return []policy.Policy{policy.NewBudget()} }),
-		stall:   10 * time.Second,
-		maxHeld: 64 << 10,
-		maxJSON: 16 << 20,
-	}
-}
-
-// with returns a copy of c, changed by opts.
-func (c config) with(opts []Option) *config {
-	for _, opt := range opts {
-		if opt == nil {
-			opt = invalid("nil httpx.Option")
-		}
-		opt(&c)
-	}
-	return &c
-}
-
-type overrideKey struct{}
-
-// Override returns a context that applies opts, over the transport's own, to
-// the requests made with it. Overrides nest.
-func Override(ctx context.Context, opts ...Option) context.Context {
-	return context.WithValue(ctx, overrideKey{}, slices.Concat(overrides(ctx), opts))
-}
-
-func overrides(ctx context.Context) []Option {
-	opts, _ := ctx.Value(overrideKey{}).([]Option)
-	return opts
-}
 
 // WithRetry applies options of the retry loop: limits, backoff, clock,
 // observers, and policies shared by all hosts. Under retry.WithRetryIf, a
@@ -75,19 +25,41 @@ func WithRetry(opts ...retry.Option) Option {
 	return func(c *config) { c.retry = retry.Options(c.retry, more) }
 }
 
-// WithStallTimeout ends and retries an attempt that goes d without progress:
-// no upload bytes taken, no response headers, or no bytes of a download that
-// can be resumed. Time spent waiting on the caller does not count. Zero is off.
+// WithStallTimeout cancels and retries an attempt that goes d without progress:
+// no upload bytes taken, no 1xx reply or response headers, or no bytes of a body
+// that can be fetched again. Time spent waiting on the caller does not count.
 //
-// The default is 10 s, and is gentler than an explicit value. It leaves alone
-// a request that cannot be resent. Once it has fired, and on the last attempt,
-// a call that has a deadline runs to that deadline. Once it has fired on an
-// upload, it allows a second more for each 16 KiB that may be in buffers.
+// It replaces the default, under which silence cancels nothing and a silent read
+// is raced. Unlike the default it resends a slow PUT, which may then land after a
+// later one. Zero turns both off.
 func WithStallTimeout(d time.Duration) Option {
 	if d < 0 {
 		return invalid("WithStallTimeout(%v): must not be negative", d)
 	}
 	return func(c *config) { c.stall, c.stallSet = d, true }
+}
+
+// WithIdleTimeout makes any response body, a stream included, fail with a
+// timeout once a Read has waited d for its next bytes. A body that can be fetched
+// again fails only if that has not helped by then. Zero, the default, is off.
+func WithIdleTimeout(d time.Duration) Option {
+	if d < 0 {
+		return invalid("WithIdleTimeout(%v): must not be negative", d)
+	}
+	return func(c *config) { c.idle = d }
+}
+
+// WithResendOn declares that a response with one of these statuses means that
+// the request was not applied. Any request is then retried after it, a POST too.
+// A POST whose reply is lost is still not resent.
+func WithResendOn(statuses ...int) Option {
+	for _, status := range statuses {
+		if status < 400 || status > 599 {
+			return invalid("WithResendOn(%d): need a status from 400 to 599", status)
+		}
+	}
+	statuses = slices.Clone(statuses)
+	return func(c *config) { c.resendOn = slices.Concat(c.resendOn, statuses) }
 }
 
 // WithIdempotencyKeys adds an Idempotency-Key, a random UUID, to each POST or
@@ -97,12 +69,13 @@ func WithStallTimeout(d time.Duration) Option {
 func WithIdempotencyKeys() Option { return func(c *config) { c.keys = true } }
 
 // WithIdempotent declares requests safe to resend, whatever their method. It
-// is meant for [Override], on a POST that only reads.
+// is meant for [When], to pick out the POSTs that only read.
 func WithIdempotent() Option { return func(c *config) { c.idempotent = true } }
 
 // WithHedge sends another copy of a request each time after passes with no
-// response, as retry.Hedge does. Only a request that is safe to resend, and
-// whose body if any has GetBody, is hedged. Zero, the default, is off.
+// response, as retry.Hedge does. It hedges reads, and writes that have a key or
+// were declared idempotent, if their body has GetBody. A bare PUT or DELETE is not
+// hedged, since its loser could land after a later write. Zero, the default, is off.
 func WithHedge(after time.Duration) Option {
 	if after < 0 {
 		return invalid("WithHedge(%v): must not be negative", after)
@@ -113,12 +86,14 @@ func WithHedge(after time.Duration) Option {
 // WithHostPolicies replaces the default of one policy.NewBudget for each host;
 // nil means no policies. build is called on the first request to each scheme,
 // host and port, with the host in lower case and any port but the default, as
-// in "example.com:8443". Under [Override] it is called for each request.
+// in "example.com:8443". Under [When] or [Override] the policies are kept with
+// the Option, so make that once and use it for all the requests that share them.
 //
 // A transport remembers at least its 10,000 most recent hosts, and at most
 // 20,000. A host that was forgotten starts afresh.
 func WithHostPolicies(build func(host string) []policy.Policy) Option {
-	return func(c *config) { c.hosts = newHostTable(build) }
+	hosts := &hostTable{build: build}
+	return func(c *config) { c.hosts = hosts }
 }
 
 // WithClassifier lets classify overrule what is retried. With several, the
@@ -149,6 +124,7 @@ func WithMaxJSONSize(n int64) Option {
 }
 
 func invalid(format string, args ...any) Option {
-	err := fmt.Errorf("%w: %s", retry.ErrInvalidOption, fmt.Sprintf(format, args...))
-	return func(c *config) { c.invalid = cmp.Or(c.invalid, err) }
+	return failing(fmt.Errorf("%w: %s", retry.ErrInvalidOption, fmt.Sprintf(format, args...)))
 }
+
+func failing(err error) Option { return func(c *config) { c.invalid = cmp.Or(c.invalid, err) } }

@@ -20,7 +20,7 @@ func TestBadOptions(t *testing.T) {
 		"WithMaxHeldBody":  httpx.WithMaxHeldBody(-1),
 		"WithMaxJSONSize":  httpx.WithMaxJSONSize(0),
 		"WithMaxAttempts":  httpx.WithRetry(retry.WithMaxAttempts(0)),
-		"WithPolicy":       httpx.WithHostPolicies(func(string) []policy.Policy { return []policy.Policy{nil} }),
+		"WithHostPolicies": httpx.WithHostPolicies(func(string) []policy.Policy { return []policy.Policy{nil} }),
 		"nil":              nil,
 	} {
 		_, err := send(client(mock(200), opt), get(t, "http://a.test"))

@@ -1,125 +1,80 @@
 package httpx
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"io"
 	"net/http"
+	"time"
 
-	"github.com/retrykit/retrykit/policy"
+	"github.com/retrykit/retrykit/httpx/internal/ranges"
+	"github.com/retrykit/retrykit/httpx/internal/silence"
 	"github.com/retrykit/retrykit/retry"
 )
 
-// A connection that brings any bytes restarts the count of attempts, but only
-// maxMeagre of them may bring less than a fair share: a thousandth of the
-// whole, kept between these sizes.
 const (
-	maxMeagre    = 50
-	minFairShare = 256
-	maxFairShare = 64 << 10
+	firstBytes = 4 << 10     // the most new bytes that are read inside an attempt
+	settleTime = time.Second // after which an ETag made of a time in seconds can be trusted
 )
 
-var errMeagre = fmt.Errorf("gave up after %d connections that brought next to nothing", maxMeagre)
+// A resume is the part of a plan that says which body it continues.
+type resume struct {
+	at       *ranges.Position
+	failure  error          // that the call begins from
+	first    bool           // it follows the download's first response
+	meagre   bool           // the last piece brought next to nothing
+	spare    int            // see field
+	distrust time.Time      // see field
+	watch    *silence.Watch // the download's
+}
 
-// resume gets the next piece through the retry loop, and its first bytes into p.
-func (d *download) resume(p []byte) (int, error) {
-	o := d.origin
-	ctx, cancel := context.WithCancel(o.req.Context())
-	defer cancel()
-	if !d.adopt(d.piece, cancel) {
-		return 0, http.ErrBodyReadAfterClose
-	}
-	if ctx.Err() != nil || canceled(o.req) {
-		return 0, d.cancellation()
-	}
-	if d.next-d.pieceStart < min(max(d.total/1000, minFairShare), maxFairShare) {
-		if d.meagre++; d.meagre > maxMeagre {
-			return 0, &resumeError{d.next, fmt.Errorf("%w; %w", d.interruption(o), errMeagre)}
+// join accepts the response of an attempt, or says why not, and reads its first
+// new bytes. So an attempt succeeds only if it gets somewhere.
+func (r *resume) join(a *answer, body io.Reader) (*piece, error) {
+	body = progressReader{body, r.watch}
+	p := &piece{body: a.body(), wire: a.wire, at: new(*r.at)}
+	if p.rest, p.err = p.at.Join(a.resp, body); p.err == nil {
+		buf, n := make([]byte, firstBytes), 0
+		if a.wire.Chunked() {
+			buf = buf[:1] // a longer Read could wait for the rest of its chunk
+		}
+		for n == 0 && p.err == nil {
+			n, p.err = p.rest.Read(body, buf)
+		}
+		if p.ahead = buf[:n]; n > 0 || p.err == io.EOF {
+			return p, nil
 		}
 	}
-
-	c := &call{next: o.next, cfg: o.cfg, req: o.req, resuming: d, overridden: o.overridden}
-	c.safe = true
-	from := d.wanted()
-	d.askForRest(c.editHeader(), from)
-	d.pieceStart, d.pending = d.next, p
-	a, err := c.run(ctx)
-	c.dropHeld()
-	d.pending = nil
 	switch {
-	case a == nil:
-	case err == nil && a.resp.StatusCode/100 == 2:
-		if d.adopt(a, nil) {
-			return d.filled, nil
-		}
-		err = http.ErrBodyReadAfterClose
-	case d.endsAt(a.resp, d.next):
-		a.discard()
-		return 0, io.EOF
-	case err == nil: // a redirect, which only http.Client could follow
-		err = &StatusError{StatusCode: a.resp.StatusCode}
+	case errors.Is(p.err, ErrChanged):
+	case p.at.Progress() > r.at.Progress():
+		return p, nil
+	case p.at.Unsettled():
+		return nil, retry.After(p.err, settleTime)
 	}
-	a.discard()
-	if d.wanted() > from && errors.Is(err, retry.ErrExhausted) && a == nil {
-		return 0, nil // the audit made progress, so the next resume carries on
-	}
-	return 0, &resumeError{d.next, err}
+	return nil, p.err
 }
 
-// wanted returns the offset that a resume asks for.
-func (d *download) wanted() int64 {
-	if d.audit != nil {
-		return d.audit.next
-	}
-	return d.next
+// A progressReader keeps a download's idle timeout from ending a long comparison.
+type progressReader struct {
+	io.Reader
+	watch *silence.Watch
 }
 
-// join accepts the response to a resume, or says why not, and reads its first
-// bytes. So an attempt succeeds only if it makes progress.
-func (d *download) join(a *attempt) error {
-	skip, end, err := d.locate(a.resp, d.wanted())
-	if err != nil {
-		return err
+func (r progressReader) Read(p []byte) (int, error) {
+	n, err := r.Reader.Read(p)
+	if n > 0 {
+		r.watch.Progress()
 	}
-	if _, err := io.CopyN(io.Discard, watchedBody{a}, skip); err != nil {
-		return err
-	}
-	if d.audit != nil {
-		if err = d.audit.check(watchedBody{a}, end, d.next); err == nil {
-			d.audit = nil
-		}
-		d.askForRest(a.call.editHeader(), d.wanted()) // for any further attempt
-		if err != nil {
-			return err
-		}
-	}
-	n := 0
-	for n == 0 && err == nil {
-		n, err = readPiece(a, d.pending, d.next, end)
-	}
-	d.filled, d.pieceEnd, d.broke = n, end, err
-	if n == 0 && !d.complete(a) {
-		return err
-	}
-	return nil
+	return n, err
 }
 
-// interruption is the failure that a resume, made by c, starts from.
-func (d *download) interruption(c *call) error {
-	var err error = &failure{call: c, cause: notEOF(d.broke), outcome: policy.Failure, transient: true}
-	if d.audit != nil {
-		err = retry.After(err, tagResolution)
+// interrupted returns the error of a download that its caller ended.
+func interrupted(req *http.Request, broke error) error {
+	if err := req.Context().Err(); err != nil && !errors.Is(broke, err) {
+		return fmt.Errorf("%w: %w", brokenBy(req, broke), err)
 	}
-	return err
-}
-
-// cancellation returns the error of a download that its caller ended.
-func (d *download) cancellation() error {
-	if err := d.origin.req.Context().Err(); err != nil && !errors.Is(d.broke, err) {
-		return fmt.Errorf("%w: %w", d.interruption(d.origin), err)
-	}
-	return notEOF(d.broke)
+	return notEOF(broke)
 }
 
 // notEOF keeps a reader from taking a failure for the end of the download.
@@ -143,6 +98,7 @@ func (e *resumeError) Error() string {
 
 func (e *resumeError) Unwrap() []error { return []error{e.err, io.ErrUnexpectedEOF} }
 func (e *resumeError) Timeout() bool   { return isTimeout(e.err) }
+func (e *resumeError) Temporary() bool { return e.Timeout() } // so that it is a net.Error
 
 // Retryable lets an enclosing loop start the download over.
 func (e *resumeError) Retryable() bool { return true }

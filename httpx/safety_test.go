@@ -156,7 +156,7 @@ func TestWhoMayRepeatAnUnknownOutcome(t *testing.T) {
 
 func TestAKeyHeldByOurOwnLostAttemptIsWaitedFor(t *testing.T) {
 	ht.InBubbles(t, func(t *testing.T, p ht.Protocol) {
-		s := ht.Piped(t, p, ht.Hang, ht.Reply(409, "in progress"), ht.OK)
+		s := ht.Piped(t, p, ht.Abort, ht.Reply(409, "in progress"), ht.OK)
 		want(t, client(s.Transport, httpx.WithIdempotencyKeys()), post(t.Context(), s.URL), answer{200, 3, "ok"})
 	})
 }

@@ -10,7 +10,6 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"sync"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -43,25 +42,24 @@ func TestTimeLimits(t *testing.T) {
 		body     func() io.Reader
 		deadline time.Duration
 		opt      httpx.Option
+		stall    time.Duration
 		server   script
 		requests int
 		ends     time.Duration
 		says     string // in the error; empty for a 200
 	}{
-		"a silent server":             {server: script{ht.Hang, ht.OK}, requests: 2, ends: 11 * sec},
-		"always silent":               {server: script{ht.Hang}, requests: 4, ends: 43 * sec, says: "WithStallTimeout"},
-		"slow, under a deadline":      {deadline: 10 * time.Minute, server: script{ht.Late(15*sec, ht.OK)}, requests: 2, ends: 26 * sec},
-		"slow, under a time budget":   {opt: limit(retry.WithMaxElapsed(time.Hour)), server: script{ht.Late(15*sec, ht.OK)}, requests: 2, ends: 26 * sec},
 		"slow, on the last attempt":   {deadline: time.Hour, server: script{ht.Unavailable, ht.Unavailable, ht.Unavailable, ht.Late(15*sec, ht.OK)}, requests: 4, ends: 18 * sec},
 		"a slow POST is left alone":   {method: "POST", server: script{ht.Late(time.Minute, ht.OK)}, requests: 1, ends: time.Minute},
 		"so is a body that is gone":   {method: "PUT", body: oneShot(100<<10, 0), server: script{ht.Late(time.Minute, ht.OK)}, requests: 1, ends: time.Minute},
-		"explicit, on a POST":         {method: "POST", opt: httpx.WithStallTimeout(sec), server: script{ht.Hang}, requests: 1, ends: sec, says: "may or may not"},
-		"explicit, under a deadline":  {deadline: time.Hour, opt: httpx.WithStallTimeout(sec), server: script{ht.Hang}, requests: 4, ends: 7 * sec, says: "no progress for 1s"},
-		"off":                         {opt: httpx.WithStallTimeout(0), server: script{ht.Late(time.Hour, ht.OK)}, requests: 1, ends: time.Hour},
-		"the caller's reader is slow": {method: "PUT", body: oneShot(10, time.Minute), server: script{ht.OK}, requests: 1, ends: 2 * time.Minute},
+		"explicit":                    {stall: sec, server: script{ht.Hang, ht.OK}, requests: 2, ends: 2 * sec},
+		"explicit, always silent":     {stall: 20 * sec, server: script{ht.Hang}, requests: 4, ends: 83 * sec, says: "WithStallTimeout"},
+		"explicit, on a PUT":          {method: "PUT", stall: sec, server: script{ht.Hang, ht.OK}, requests: 2, ends: 2 * sec},
+		"explicit, on a POST":         {method: "POST", stall: sec, server: script{ht.Hang}, requests: 1, ends: sec, says: "may or may not"},
+		"explicit, under a deadline":  {deadline: time.Hour, stall: sec, server: script{ht.Hang}, requests: 4, ends: 7 * sec, says: "no progress for 1s"},
+		"the caller's reader is slow": {method: "PUT", body: oneShot(10, time.Minute), stall: sec, server: script{ht.OK}, requests: 1, ends: 2 * time.Minute},
 		"an attempt timeout":          {opt: limit(retry.WithAttemptTimeout(sec)), server: script{ht.Hang, ht.OK}, requests: 2, ends: 2 * sec},
 		"a time budget":               {opt: limit(retry.WithMaxElapsed(2 * sec)), server: script{ht.Hang}, requests: 1, ends: 2 * sec, says: "time limit"},
-		"a stall restarts nothing":    {opt: limit(retry.WithResetAfter(sec)), server: script{ht.Hang}, requests: 4, ends: 43 * sec, says: "attempt limit"},
+		"a stall restarts nothing":    {opt: limit(retry.WithResetAfter(sec)), stall: 10 * sec, server: script{ht.Hang}, requests: 4, ends: 43 * sec, says: "attempt limit"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			ht.InBubbles(t, func(t *testing.T, p ht.Protocol) {
@@ -72,6 +70,9 @@ func TestTimeLimits(t *testing.T) {
 				defer cancel()
 				if tt.opt != nil {
 					ctx = httpx.Override(ctx, tt.opt)
+				}
+				if tt.stall > 0 {
+					ctx = httpx.Override(ctx, httpx.WithStallTimeout(tt.stall))
 				}
 				var data io.Reader
 				if tt.body != nil {
@@ -101,39 +102,17 @@ func TestASteadyUploadIsNoStall(t *testing.T) {
 			}
 			ht.OK(w, r)
 		})
-		want(t, client(s.Transport), request(t.Context(), "PUT", s.URL, bytes.NewReader(make([]byte, 45*chunk))), answer{200, 1, "ok"})
+		want(t, client(s.Transport, httpx.WithStallTimeout(10*sec)), request(t.Context(), "PUT", s.URL, bytes.NewReader(make([]byte, 45*chunk))), answer{200, 1, "ok"})
 	})
 }
 
-func TestAnUploadThatHidesInBuffersIsGivenTime(t *testing.T) {
-	ht.InBubbles(t, func(t *testing.T, p ht.Protocol) {
-		s := ht.Piped(t, p, ht.Late(30*sec, ht.OK)) // as a proxy that takes it all, and passes it on slowly
-		want(t, client(s.Transport), request(t.Context(), "PUT", s.URL, bytes.NewReader(make([]byte, 1<<20))), answer{200, 2, "ok"})
-	})
-}
-
-func TestQueueingForAConnectionIsNoStall(t *testing.T) {
+func TestQueueingForAConnectionCostsNoCall(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		s := ht.Piped(t, ht.HTTP1, ht.Late(sec, ht.OK))
 		s.Transport.MaxConnsPerHost = 1
-		c := client(s.Transport)
-		var calls sync.WaitGroup
-		for range 30 {
-			calls.Go(func() { want(t, c, get(t, s.URL), answer{200, 1, "ok"}) })
-		}
-		calls.Wait()
-	})
-}
-
-func TestADeadConnectionIsLeft(t *testing.T) {
-	ht.InBubbles(t, func(t *testing.T, p ht.Protocol) {
-		var s *ht.Server
-		s = ht.Piped(t, p, func(w http.ResponseWriter, r *http.Request) {
-			if s.Conns() == 1 {
-				ht.Hang(w, r)
-			}
-		})
-		want(t, client(s.Transport), get(t, s.URL), answer{200, map[ht.Protocol]int{ht.HTTP1: 2, ht.HTTP2: 3}[p], ""})
+		c, start := client(s.Transport), time.Now()
+		tu.Equal(t, "calls that succeeded", getAtOnce(unhurried(t), c, s.URL, 30), 30)
+		tu.Equal(t, "elapsed", time.Since(start), 30*sec)
 	})
 }
 
@@ -167,13 +146,15 @@ func TestNoTimeoutCutsAReturnedBody(t *testing.T) {
 	})
 }
 
-func TestTheStallTimeoutFollowsAFakeClock(t *testing.T) {
+func TestSilenceIsTimedOnAFakeClock(t *testing.T) {
 	c := clock.NewFake()
 	s := ht.Loopback(t, ht.HTTP1, func(w http.ResponseWriter, r *http.Request) {
 		c.Advance(10 * sec)
 		ht.Hang(w, r)
 	}, ht.OK)
-	want(t, client(s.Transport, every(0), httpx.WithRetry(retry.WithClock(c))), get(t, s.URL), answer{200, 2, "ok"})
+	ctx, cancel := context.WithCancel(t.Context())
+	defer time.AfterFunc(5*sec, cancel).Stop()
+	want(t, client(s.Transport, every(0), httpx.WithRetry(retry.WithClock(c))), request(ctx, "GET", s.URL, nil), answer{200, 2, "ok"})
 }
 
 // HTTP/1 reads a chunk until the buffer is full, however long that takes.

@@ -10,18 +10,20 @@
 //
 // # What is resent
 //
-// Only a request that is safe to resend: GET, HEAD, OPTIONS, TRACE, QUERY, PUT
-// and DELETE; one with an Idempotency-Key or X-Idempotency-Key; one declared
-// with [WithIdempotent]; and one proven never to have been sent. When any other
-// request fails after it may have reached the server, the error matches
-// [ErrOutcomeUnknown].
+// Only a request that is safe to resend: a read, such as GET, HEAD or PROPFIND;
+// PUT and DELETE; one with an Idempotency-Key or X-Idempotency-Key; one declared
+// with [WithIdempotent] or [WithResendOn]; and one proven never to have been sent.
+// When any other request fails after it may have reached the server, the error
+// matches [ErrOutcomeUnknown]. So does a conflict that an earlier attempt of the
+// same write may have caused.
 //
 // # Also on by default
 //
-// Each host has a retry budget, so that an outage is not made worse
-// ([WithHostPolicies]). An attempt that makes no progress for 10 s is retried
-// ([WithStallTimeout]). A GET body that breaks continues where it stopped, if
-// the server gave a strong validator.
+// Each host has a retry budget, a bound on retries that keeps an outage from
+// being made worse ([WithHostPolicies]). A read that is silent for 10 s is raced
+// by a copy, and a silent write is waited for ([WithStallTimeout]). After a 5xx,
+// a silence or a timeout, requests move to another connection. A GET body that
+// breaks continues where it stopped, if it has a length or a validator.
 //
 // Errors, events and logs carry the method, host and status, and no query,
 // userinfo, header or body. http.Client, above this package, adds the URL to
@@ -29,25 +31,50 @@
 package httpx
 
 import (
+	"errors"
 	"iter"
 	"net/http"
+	"sync"
 
+	"github.com/retrykit/retrykit/httpx/internal/readahead"
+	"github.com/retrykit/retrykit/httpx/internal/silence"
 	"github.com/retrykit/retrykit/policy"
 )
 
 // A Transport is an [http.RoundTripper] that retries. It is safe for concurrent
-// use, and should be shared: it holds the policies of each host. Make one with
-// [NewTransport].
+// use, and should be shared: it holds the policies of each host. The zero
+// Transport is NewTransport(nil).
 type Transport struct {
-	next http.RoundTripper
-	cfg  *config
+	once  sync.Once
+	inner inner
+	cfg   *config
+
+	hosts   hostTable
+	timers  silence.Timers
+	waiting readahead.Slots
+	doubts  doubts
 }
 
-// NewTransport returns a Transport that sends each attempt through next, or
-// through http.DefaultTransport if next is nil.
+// NewTransport returns a Transport that sends each attempt through next.
+//
+// If next is nil it uses the settings that http.DefaultTransport has at the first
+// request, with a pool of up to 100 idle connections for each host that all such
+// Transports share. If the program has replaced http.DefaultTransport with
+// something other than an *http.Transport, it uses that.
 func NewTransport(next http.RoundTripper, opts ...Option) *Transport {
-	return &Transport{next: next, cfg: defaultConfig().with(opts)}
+	t := &Transport{}
+	t.once.Do(func() { t.init(next, opts) })
+	return t
 }
+
+func (t *Transport) init(next http.RoundTripper, opts []Option) {
+	t.inner.init(next)
+	t.cfg = defaultConfig().with(opts)
+	t.hosts.build, t.cfg.hosts = t.cfg.hosts.build, &t.hosts
+}
+
+// ready sets up a zero Transport.
+func (t *Transport) ready() { t.once.Do(func() { t.init(nil, nil) }) }
 
 // NewClient returns a client that uses NewTransport(nil, opts...).
 func NewClient(opts ...Option) *http.Client {
@@ -56,35 +83,44 @@ func NewClient(opts ...Option) *http.Client {
 
 // RoundTrip implements [http.RoundTripper].
 func (t *Transport) RoundTrip(req *http.Request) (*http.Response, error) {
-	c := &call{next: t.inner(), cfg: t.cfg, req: req}
-	defer c.close()
-	if err := c.prepare(); err != nil {
-		return nil, err
+	t.ready()
+	s := scopeOf(req.Context())
+	if s == viaDefault { // a Transport above is retrying this request already
+		return t.inner.beneath().RoundTrip(req)
 	}
-	a, err := c.run(req.Context())
-	if a == nil {
-		return nil, c.guard(err)
+	if req.URL == nil {
+		closeBody(req)
+		return nil, errors.New("httpx: nil Request.URL")
 	}
-	return a.deliver(), nil
+	cfg := t.cfg.forRequest(req, s.overrides)
+	if cfg.invalid != nil {
+		closeBody(req)
+		return nil, cfg.invalid
+	}
+	c := t.newCall(plan{req: req, cfg: cfg, whole: s.whole})
+	resp, err := c.roundTrip()
+	if s.latest != nil {
+		s.latest.Store(c)
+	}
+	return resp, err
+}
+
+func closeBody(req *http.Request) {
+	if req.Body != nil {
+		_ = req.Body.Close()
+	}
 }
 
 // CloseIdleConnections forwards to the inner transport, if it has that method.
 func (t *Transport) CloseIdleConnections() {
-	if next, ok := t.inner().(interface{ CloseIdleConnections() }); ok {
-		next.CloseIdleConnections()
-	}
+	t.ready()
+	t.inner.closeIdle()
 }
 
 // HostPolicies yields the policies of each host that the transport remembers,
 // under a name such as "https://example.com:8443", in no fixed order. Use it
-// to read gauges.
-func (t *Transport) HostPolicies() iter.Seq2[string, []policy.Policy] { return t.cfg.hosts.all }
-
-// inner looks up the default on each use, as http.Client does, since programs
-// replace it.
-func (t *Transport) inner() http.RoundTripper {
-	if t.next == nil {
-		return http.DefaultTransport
-	}
-	return t.next
+// to read gauges. Policies given under [When] or [Override] are not among them.
+func (t *Transport) HostPolicies() iter.Seq2[string, []policy.Policy] {
+	t.ready()
+	return t.hosts.all
 }

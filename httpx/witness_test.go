@@ -45,7 +45,7 @@ func TestNetHTTPDoesNotResendAPostBehindOurBack(t *testing.T) {
 		"REFUSED_STREAM, no body":      {refusedStream, none, true},
 		"GOAWAY":                       {goAwayUnread, replayable, true},
 		"GOAWAY, one-shot":             {goAwayUnread, oneShot, true},
-		"GOAWAY, no body":              {goAwayUnread, none, false}, // it looks the same as PROTOCOL_ERROR
+		"GOAWAY, no body":              {goAwayUnread, none, true},
 	} {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {

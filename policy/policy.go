@@ -119,7 +119,8 @@ type Result struct {
 //
 // An error chooses its own by having a method Outcome() policy.Outcome.
 // Otherwise an error with a server hint is [Throttled], any other that may be
-// retried is a [Failure], and one that may not is [Answered].
+// retried is a [Failure], and one that may not is [Answered]. An attempt that
+// runs into a deadline is a Failure, and one that is cancelled is [Abandoned].
 type Outcome uint8
 
 // The outcomes of an attempt.

@@ -3,13 +3,41 @@ package retry
 import (
 	"context"
 	"errors"
+	"time"
 
 	"github.com/retrykit/retrykit/policy"
 )
 
+// A router chooses where an attempt goes, as [Adapter.Route] does, and returns
+// the policies of that place.
+type router func(refusal error) ([]policy.Policy, error)
+
+// An operation makes one attempt.
+type operation func(context.Context) error
+
+// What an operation in a race answers when it has no result to give.
+var (
+	errNotRun = errors.New("admitted after the race had closed")
+	errLost   = errors.New("cancelled because another copy won")
+)
+
+// describe fills in what the policies are told of the next attempt.
+func (c *state) describe(a *policy.Attempt, kind policy.Kind) {
+	a.Kind, a.Flexible, a.Number = kind, c.flexible, c.spent+1
+	a.Name, a.Path, a.Previous = c.name, c.path, c.took
+	a.Clock, a.Rand = c.clock, c.rand
+}
+
+// once plays a round that is a single attempt, with nowhere to choose.
+func (c *state) once(kind policy.Kind, op operation, r *result) {
+	var a policy.Attempt
+	c.describe(&a, kind)
+	c.try(c.ctx, &a, nil, op, r)
+}
+
 // try makes one attempt, through the policies and within the time limits, and
-// puts its result in r. It only reads c, so that hedged copies can share it.
-func (c *call) try(ctx context.Context, kind policy.Kind, op func(context.Context) error, r *result) {
+// puts its result in r. route may be nil.
+func (c *state) try(ctx context.Context, a *policy.Attempt, route router, op operation, r *result) {
 	*r = result{}
 	bounded := ctx
 	if c.elapsed > 0 {
@@ -18,13 +46,14 @@ func (c *call) try(ctx context.Context, kind policy.Kind, op func(context.Contex
 		defer cancel()
 	}
 	for bounded.Err() == nil {
-		if len(c.policies) == 0 {
-			c.invoke(ctx, bounded, op, r)
+		if route == nil && len(c.policies) == 0 {
+			c.invoke(ctx, bounded, false, op, r)
 			return
 		}
-		if c.admit(ctx, bounded, kind, op, r) {
+		if c.admit(ctx, bounded, a, route, op, r) {
 			return
 		}
+		*r = result{}
 	}
 	r.interrupt(ctx)
 }
@@ -32,61 +61,34 @@ func (c *call) try(ctx context.Context, kind policy.Kind, op func(context.Contex
 // admit asks each policy in turn, runs op if all agree, and reports to those
 // that did. It returns false if nothing was settled, because bounded ended or
 // a policy changed its mind meanwhile.
-func (c *call) admit(ctx, bounded context.Context, kind policy.Kind, op func(context.Context) error, r *result) (settled bool) {
-	var room [6]policy.Ticket
-	tickets := room[:0]
-	defer func() { c.report(ctx, kind, tickets, r, 0) }()
-	for _, p := range c.policies {
-		ticket, err := p.Admit(bounded, c.attempt(kind))
-		if err != nil {
-			if r.reason = err; !errors.Is(err, policy.ErrSkip) {
-				r.stop = Refused
-			}
-			return bounded.Err() == nil
-		}
-		tickets = append(tickets, ticket)
+func (c *state) admit(ctx, bounded context.Context, a *policy.Attempt, route router, op operation, r *result) (settled bool) {
+	var passed admission
+	defer passed.report(ctx, a, 0, r)
+	err := passed.ask(bounded, a, c.first)
+	if err == nil && route != nil {
+		err = passed.route(bounded, a, route)
 	}
-	for i, ticket := range tickets[:len(tickets)-1] {
-		if p := c.policies[i].revoker; p != nil && p.Revoked(ticket) {
-			return false
-		}
+	if err == nil {
+		err = passed.ask(bounded, a, c.policies)
 	}
-	if bounded.Err() != nil {
+	if err != nil {
+		if r.reason = err; !errors.Is(err, policy.ErrSkip) {
+			r.stop = Refused
+		}
+		return bounded.Err() == nil
+	}
+	if passed.revoked() || bounded.Err() != nil {
 		return false
 	}
-	c.invoke(ctx, bounded, op, r)
-	if c.halt != nil && (r.stop != Retrying || r.hint > 0) {
-		c.halt()
+	c.invoke(ctx, bounded, passed.wantsTime, op, r)
+	if c.race != nil && r.stop != Succeeded {
+		c.race.hear(r)
 	}
 	return true
 }
 
-func (c *call) attempt(kind policy.Kind) policy.Attempt {
-	return policy.Attempt{Kind: kind, Flexible: kind == policy.Retry && c.flexible, Number: c.spent + 1, Name: c.name, Path: c.path, Previous: c.took, Clock: c.clock, Rand: c.rand}
-}
-
-// report tells the policies that gave tickets how the attempt ended. It goes
-// over them twice, from the given turn: first for Revokers, then for the rest.
-func (c *call) report(ctx context.Context, kind policy.Kind, tickets []policy.Ticket, r *result, turn int) {
-	n := len(tickets)
-	defer func() {
-		if turn < 2*n { // one policy's panic costs no other its slot
-			c.report(ctx, kind, tickets, r, turn+1)
-		}
-	}()
-	for ; turn < 2*n; turn++ {
-		i, revokers := turn, turn < n
-		if !revokers {
-			i -= n
-		}
-		if p := &c.policies[i]; (p.revoker != nil) == revokers {
-			p.Report(ctx, c.attempt(kind), tickets[i], policy.Result{Outcome: r.outcome, Took: r.took, Err: r.err, RetryAfter: r.hint})
-		}
-	}
-}
-
 // invoke runs op, which the policies have admitted.
-func (c *call) invoke(ctx, bounded context.Context, op func(context.Context) error, r *result) {
+func (c *state) invoke(ctx, bounded context.Context, wantsTime bool, op operation, r *result) {
 	if c.resetAfter > 0 {
 		bounded = ctx
 	}
@@ -97,22 +99,39 @@ func (c *call) invoke(ctx, bounded context.Context, op func(context.Context) err
 		defer cancel()
 	}
 	r.outcome = policy.Abandoned // stands if op panics
-	var err error
-	if c.timed || len(c.policies) > 0 {
-		start := c.clock.Now()
-		if err = op(attempt); err != nil || c.polling || len(c.policies) > 0 {
-			r.took = c.clock.Now().Sub(start)
-		}
-	} else {
-		err = op(attempt)
+	var start time.Time
+	if c.timed || wantsTime {
+		start = c.clock.Now()
+	}
+	err := op(attempt)
+	if wantsTime || c.timed && (err != nil || c.polling) {
+		r.took = c.clock.Now().Sub(start)
 	}
 	switch err {
 	case nil:
 		r.stop, r.outcome, r.runs = Succeeded, policy.Success, 1
 	case errNotRun:
 		r.outcome = policy.NotRun
+	case errLost:
+		r.stop, r.err, r.runs = Canceled, context.Canceled, 1
 	default:
-		r.timedOut = c.limitsAttempts() && attempt.Err() != nil
+		r.timedOut = r.timedOut || c.limitsAttempts() && attempt.Err() != nil && ctx.Err() == nil
 		c.judge(ctx, bounded, err, r)
 	}
+}
+
+// forecast returns the refusal that a policy is bound to give after the wait, if any.
+func (c *state) forecast(kind policy.Kind, wait time.Duration) error {
+	for _, list := range [...][]policy.Policy{c.first, c.policies} {
+		for _, p := range list {
+			if f, ok := p.(policy.Forecaster); ok && wait > 0 {
+				var a policy.Attempt
+				c.describe(&a, kind)
+				if err := f.Forecast(a, wait); err != nil {
+					return err
+				}
+			}
+		}
+	}
+	return nil
 }

@@ -16,6 +16,12 @@ var (
 	// ErrInvalidOption matches the error of a call that was given a bad option.
 	ErrInvalidOption = errors.New("retry: invalid option")
 
+	// ErrUnsafe marks a failure after which the operation must not be repeated,
+	// such as a payment whose reply was lost. No loop retries an error that
+	// matches it. http.Client.Timeout reduces errors to their text, so the same
+	// goes for a context.DeadlineExceeded whose text includes this one's.
+	ErrUnsafe = errors.New("not safe to repeat")
+
 	errAttempts = fmt.Errorf("%w: attempt limit reached", ErrExhausted)
 	errElapsed  = fmt.Errorf("%w: time limit reached", ErrExhausted)
 	errDeadline = fmt.Errorf("%w: no time for another attempt: %w", ErrExhausted, context.DeadlineExceeded)
@@ -26,6 +32,10 @@ var (
 type Error struct {
 	// Attempts is how many times the operation ran.
 	Attempts int
+
+	// Spent is Attempts, plus those that a policy skipped and those of loops
+	// inside the operation. An enclosing loop counts it toward its default limit.
+	Spent int
 
 	// Last is the operation's last real failure, or nil if it had none. An
 	// attempt that only reports that the call was cut short does not displace
@@ -70,6 +80,9 @@ func (e *Error) Timeout() bool {
 	return ok && last.Timeout() && !errors.Is(e.Reason, context.Canceled)
 }
 
+// Temporary is [Error.Timeout]. With it, an Error is a net.Error.
+func (e *Error) Temporary() bool { return e.Timeout() }
+
 // Permanent marks err as not worth retrying; nil stays nil.
 //
 // Returned as it is, the mark stops one loop, which removes it and returns
@@ -103,6 +116,22 @@ type afterError struct {
 func (e *afterError) Unwrap() error             { return e.error }
 func (e *afterError) Retryable() bool           { return true }
 func (e *afterError) RetryAfter() time.Duration { return e.delay }
+
+// Progress marks err as the failure of an attempt that still got work done, as
+// when a server accepts part of a batch; nil stays nil. The count of attempts
+// and the backoff start again, while time limits stand. Policies take it for a
+// healthy answer, unless err carries a hint or an outcome of its own.
+func Progress(err error) error {
+	if err == nil {
+		return nil
+	}
+	return &progressError{err}
+}
+
+type progressError struct{ error }
+
+func (e *progressError) Unwrap() error   { return e.error }
+func (e *progressError) Retryable() bool { return true }
 
 // also returns an error that matches both err and detail.
 func also(err, detail error) error {

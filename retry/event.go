@@ -18,14 +18,31 @@ type Event struct {
 	Outcome policy.Outcome // of the last attempt that was asked for
 	Err     error          // the failure to be retried, or the call's error
 	Delay   time.Duration  // the wait that follows a Retrying event
+	Elapsed time.Duration  // since the call began
+	Copies  int            // how many of the runs were copies that raced an earlier one
+	Why     Why            // set if Stop is [NotRetried]
 
-	// Set by package httpx. Status is 0 if there was no response.
+	// Set by an [Adapter], such as package httpx. Status is 0 if there was no response.
 	Method string
 	Host   string
 	Status int
 }
 
-// A Stop says why a call ended, or that it has not.
+// A Why says why a failure was not retried. Its text is fit for a metric label.
+type Why string
+
+// The values of [Event.Why]. An [Adapter] may have others.
+const (
+	WhyPermanent    Why = "permanent"     // the error was marked [Permanent]
+	WhyFiltered     Why = "filtered"      // [WithRetryIf] or a classifier refused it
+	WhyNotRetryable Why = "not_retryable" // it is of a kind that does not pass, as a 404
+	WhyUnsafe       Why = "unsafe"        // a repeat might apply a write twice
+	WhyBodyNotHeld  Why = "body_not_held" // the request's body cannot be sent again
+	WhyToldNotTo    Why = "told_not_to"   // the server asked for no retry
+)
+
+// A Stop says why a call ended, or that it has not. To make a classifier of
+// package httpx stop a call, see httpx.Stop instead.
 type Stop uint8
 
 // The values of [Event.Stop].
@@ -48,9 +65,9 @@ func (s Stop) String() string {
 }
 
 // announce tells the adapter and the observers that a wait follows a failure.
-func (c *call) announce(r *result, delay time.Duration) {
-	if c.adapter != nil {
-		c.adapter.Waiting(r.err)
+func (c *state) announce(r *result, delay time.Duration) {
+	if c.race != nil && c.race.latest != nil {
+		c.race.latest.Hold()
 	}
 	if c.observe != nil {
 		c.emit(r, r.err, delay)
@@ -58,10 +75,16 @@ func (c *call) announce(r *result, delay time.Duration) {
 	c.retries++
 }
 
-func (c *call) emit(r *result, err error, delay time.Duration) {
-	e := Event{Stop: r.stop, Name: c.name, Attempt: c.runs, Retries: c.retries, Outcome: r.outcome, Err: err, Delay: delay}
-	if c.adapter != nil {
-		e.Method, e.Host, e.Status = c.adapter.Describe(err)
+func (c *state) emit(r *result, err error, delay time.Duration) {
+	e := Event{
+		Stop: r.stop, Name: c.name, Attempt: c.runs, Retries: c.retries, Outcome: r.outcome, Err: err, Delay: delay,
+		Elapsed: c.clock.Now().Sub(c.began), Copies: c.copies,
+	}
+	if r.stop == NotRetried {
+		e.Why = r.why
+	}
+	if c.race != nil {
+		e = c.race.adapter.Label(e, c.race.latest)
 	}
 	c.observe(c.ctx, e)
 }
@@ -79,7 +102,7 @@ func (e *Event) log(ctx context.Context, l *slog.Logger) {
 	if !l.Enabled(ctx, level) {
 		return
 	}
-	attrs := make([]slog.Attr, 0, 7)
+	attrs := make([]slog.Attr, 0, 9)
 	if e.Name != "" {
 		attrs = append(attrs, slog.String("name", e.Name))
 	}
@@ -94,6 +117,12 @@ func (e *Event) log(ctx context.Context, l *slog.Logger) {
 		attrs = append(attrs, slog.Duration("delay", e.Delay))
 	} else {
 		attrs = append(attrs, slog.String("stop", e.Stop.String()))
+	}
+	if e.Why != "" {
+		attrs = append(attrs, slog.String("why", string(e.Why)))
+	}
+	if e.Copies > 0 {
+		attrs = append(attrs, slog.Int("copies", e.Copies))
 	}
 	if e.Err != nil {
 		attrs = append(attrs, slog.String("error", e.Err.Error()))

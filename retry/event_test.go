@@ -26,8 +26,8 @@ func TestEvents(t *testing.T) {
 		}))
 	testutil.Equal(t, "events", events, []retry.Event{
 		{Stop: retry.Retrying, Name: "load", Attempt: 1, Outcome: policy.Failure, Err: boom, Delay: sec},
-		{Stop: retry.Retrying, Name: "load", Attempt: 2, Retries: 1, Outcome: policy.Failure, Err: boom, Delay: sec},
-		{Stop: retry.Exhausted, Name: "load", Attempt: 3, Retries: 2, Outcome: policy.Failure, Err: retry.ErrExhausted},
+		{Stop: retry.Retrying, Name: "load", Attempt: 2, Retries: 1, Outcome: policy.Failure, Err: boom, Delay: sec, Elapsed: sec},
+		{Stop: retry.Exhausted, Name: "load", Attempt: 3, Retries: 2, Outcome: policy.Failure, Err: retry.ErrExhausted, Elapsed: 2 * sec},
 	}, cmpopts.EquateErrors())
 	testutil.Equal(t, "a Stop out of range", retry.Stop(99).String(), "unknown")
 }

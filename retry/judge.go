@@ -1,11 +1,12 @@
 package retry
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"strings"
 	"time"
 
-	"github.com/retrykit/retrykit/internal/bridge"
 	"github.com/retrykit/retrykit/policy"
 )
 
@@ -25,49 +26,76 @@ type (
 	}
 )
 
-// judge fills in r for an attempt that failed with err. ctx is the caller's
-// context, and bounded is ctx under WithMaxElapsed.
-func (c *call) judge(ctx, bounded context.Context, err error, r *result) {
-	r.err, r.runs = err, 1
+// marks is what an error, or one that it wraps, says about retrying.
+type marks struct {
+	permanent *permanentError
+	retryable retryabler
+	outcome   outcomer
+	unsafe    bool
+}
+
+// readMarks returns the marks of r.err, and notes in r those that the schedule needs.
+func (r *result) readMarks() (m marks) {
+	err := r.err
+	switch err.(type) { //nolint:errorlint // It asks whether there is a chain to search.
+	case interface{ Unwrap() error }, interface{ Unwrap() []error }, interface{ As(any) bool }, interface{ Is(error) bool },
+		retryabler, hinter, outcomer:
+	default:
+		return marks{unsafe: err == ErrUnsafe}
+	}
+	m.permanent, _ = errors.AsType[*permanentError](err)
+	m.retryable, _ = errors.AsType[retryabler](err)
+	m.outcome, _ = errors.AsType[outcomer](err)
+	m.unsafe = errors.Is(err, ErrUnsafe) || errors.Is(err, context.DeadlineExceeded) && strings.Contains(err.Error(), ErrUnsafe.Error())
 	if h, ok := errors.AsType[hinter](err); ok {
 		r.hint = max(h.RetryAfter(), 0)
 	}
-	if c.resetAfter > 0 && errors.Is(err, bridge.ErrStalled) {
-		r.timedOut = true
+	if inner, ok := errors.AsType[*Error](err); ok {
+		r.nested = max(inner.Attempts, inner.Spent)
 	}
+	_, r.progress = errors.AsType[*progressError](err)
+	return m
+}
 
+// judge fills in r for an attempt that failed with err. ctx is the caller's
+// context, and bounded is ctx under WithMaxElapsed.
+func (c *state) judge(ctx, bounded context.Context, err error, r *result) {
+	r.err, r.runs = err, 1
+	m := r.readMarks()
 	cut := bounded.Err() != nil
-	if mark, ok := errors.AsType[*permanentError](err); ok {
-		r.stop = NotRetried
-		if err == mark { // only a bare mark is removed
-			r.err = mark.error
+	var why Why
+	switch {
+	case m.permanent != nil:
+		if why = WhyPermanent; err == m.permanent { // only a bare mark is removed
+			r.err = m.permanent.error
 		}
-	} else if cut {
+	case m.unsafe:
+		why = WhyUnsafe
+	case cut:
 		r.interrupt(ctx)
-	} else if !c.retryable(err) {
-		r.stop = NotRetried
+	case c.retryIf != nil:
+		if !c.retryIf(err) {
+			why = WhyFiltered
+		}
+	case m.retryable != nil && !m.retryable.Retryable():
+		why = WhyNotRetryable
+	}
+	if why != "" {
+		r.stop, r.why = NotRetried, cmp.Or(r.why, why) // an adapter knows better
 	}
 
-	switch own, ok := errors.AsType[outcomer](err); {
-	case cut && ctx.Err() != nil:
+	switch {
+	case cut && errors.Is(ctx.Err(), context.Canceled):
 		r.outcome = policy.Abandoned
-	case ok:
-		r.outcome = own.Outcome()
+	case m.outcome != nil:
+		r.outcome = m.outcome.Outcome()
 	case r.hint > 0:
 		r.outcome = policy.Throttled
-	case r.stop == NotRetried && !r.timedOut:
+	case !r.timedOut && !cut && (r.stop == NotRetried && !m.unsafe || r.progress):
 		r.outcome = policy.Answered
 	default:
 		r.outcome = policy.Failure
 	}
-}
-
-func (c *call) retryable(err error) bool {
-	if c.retryIf != nil {
-		return c.retryIf(err)
-	}
-	own, ok := errors.AsType[retryabler](err)
-	return !ok || own.Retryable()
 }
 
 // interrupt records that the caller's context, or else the time limit, has

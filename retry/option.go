@@ -4,13 +4,12 @@ import (
 	"context"
 	"fmt"
 	"log/slog"
-	"reflect"
 	"slices"
 	"time"
 
 	"github.com/retrykit/retrykit/backoff"
 	"github.com/retrykit/retrykit/clock"
-	"github.com/retrykit/retrykit/internal/bridge"
+	"github.com/retrykit/retrykit/internal/isnil"
 	"github.com/retrykit/retrykit/policy"
 )
 
@@ -19,13 +18,19 @@ import (
 //
 // An option given a bad value makes the call return an error that matches
 // [ErrInvalidOption], without running the operation.
-type Option bridge.Option
+type Option struct {
+	// A tag and a value, unlike a function that sets a field, cost no
+	// allocation to make or to apply.
+	tag tag
+	num int64
+	ref any // its type depends on tag
+}
 
 // Options bundles options into one, which is immutable and safe to share. A
 // call whose only option is a bundle does no work to resolve it.
 func Options(opts ...Option) Option {
 	b := &bundle{opts: slices.Clone(opts)}
-	b.settings.resolve(opts)
+	b.settings, _ = resolve(opts)
 	if plain(opts) {
 		return option(tagPlainBundle, 0, b)
 	}
@@ -33,7 +38,8 @@ func Options(opts ...Option) Option {
 }
 
 // WithMaxAttempts allows n attempts in all, the first included. The default is
-// 4, or no limit under [WithMaxElapsed].
+// 4, or no limit under [WithMaxElapsed]. The default also counts the attempts of
+// a loop inside the operation, which n does not.
 func WithMaxAttempts(n int) Option {
 	if n < 1 {
 		return invalid("WithMaxAttempts(%d): need at least 1; for no limit use Forever", n)
@@ -48,6 +54,9 @@ func Forever() Option { return option(tagAttempts, unlimited, nil) }
 // WithMaxElapsed bounds the whole call, and cancels an attempt that is still
 // running after d. A wait that would pass the bound is shortened, so that one
 // last attempt has room to finish.
+//
+// With [WithResetAfter], d counts from the end of the last healthy attempt, and
+// no running attempt is cancelled.
 func WithMaxElapsed(d time.Duration) Option {
 	if d <= 0 {
 		return invalid("WithMaxElapsed(%v): must be positive", d)
@@ -88,16 +97,11 @@ func WithRetryIf(f func(error) bool) Option { return reference(tagRetryIf, "With
 // policy once: a call that met its own bulkhead slot or breaker probe, here or in
 // an enclosing loop, would block itself.
 func WithPolicy(policies ...policy.Policy) Option {
-	listed := make([]listedPolicy, len(policies))
-	for i, p := range policies {
-		listed[i].Policy = p
-		listed[i].revoker, _ = p.(policy.Revoker)
-	}
-	return reference(tagPolicies, "WithPolicy", listed, slices.ContainsFunc(policies, isNil))
+	return reference(tagPolicies, "WithPolicy", slices.Clone(policies), slices.ContainsFunc(policies, isnil.Value))
 }
 
 // WithClock sets the clock for the call's waits, timeouts and policies.
-func WithClock(c clock.Clock) Option { return reference(tagClock, "WithClock", c, isNil(c)) }
+func WithClock(c clock.Clock) Option { return reference(tagClock, "WithClock", c, isnil.Value(c)) }
 
 // WithRand sets the source of the call's randomness. f returns numbers in
 // [0, 1), and must be safe for concurrent use if calls share it or hedge.
@@ -130,35 +134,23 @@ func WithMaxCopies(n int) Option {
 // WithRelease gives [Hedge] a function that frees the result of a copy that
 // succeeded but lost. T must be the operation's result type.
 func WithRelease[T any](release func(T)) Option {
-	return reference(bridge.TagRelease, "WithRelease", func(v T, err error) {
-		if err == nil {
-			release(v)
-		}
-	}, release == nil)
+	return reference(tagRelease, "WithRelease", release, release == nil)
 }
 
-func option(tag bridge.Tag, num int64, ref any) Option {
-	return Option(bridge.NewOption(tag, num, ref))
-}
+func option(tag tag, num int64, ref any) Option { return Option{tag, num, ref} }
 
-func duration(tag bridge.Tag, name string, d time.Duration) Option {
+func duration(tag tag, name string, d time.Duration) Option {
 	if d < 0 {
 		return invalid("%s(%v): must not be negative", name, d)
 	}
 	return option(tag, int64(d), nil)
 }
 
-func reference(tag bridge.Tag, name string, ref any, missing bool) Option {
+func reference(tag tag, name string, ref any, missing bool) Option {
 	if missing {
 		return invalid("%s(nil)", name)
 	}
 	return option(tag, 0, ref)
-}
-
-// isNil reports whether an interface holds nothing, or a nil pointer.
-func isNil[I any](i I) bool {
-	v := reflect.ValueOf(i)
-	return !v.IsValid() || v.Kind() == reflect.Pointer && v.IsNil()
 }
 
 func invalid(format string, args ...any) Option {

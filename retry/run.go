@@ -11,11 +11,17 @@
 //
 // # What is retried
 //
-// Every error, except one with [Permanent] anywhere in its chain, one that
+// Every error, except one with [Permanent] or [ErrUnsafe] in its chain, one that
 // [WithRetryIf] refuses, or, without WithRetryIf, one whose Retryable() bool
 // method says no. Such an error comes back as the operation returned it. The
 // operation must be safe to repeat after any other error; for HTTP, package
 // httpx knows which requests are.
+//
+// # Loops inside loops
+//
+// If the operation has a retry loop of its own and returns that loop's [Error],
+// its attempts count toward the default limit of 4, so that the two loops do not
+// multiply. Under [WithMaxAttempts], and in [Until], each run counts as one.
 //
 // # Giving up
 //
@@ -60,16 +66,16 @@ func Run[T any](ctx context.Context, op func(context.Context) (T, error), opts .
 // run retries op. If failed is not nil, the first attempt has already returned
 // v and that error, after the given time.
 func run[T any](ctx context.Context, op func(context.Context) (T, error), opts []Option, v T, failed error, took time.Duration) (T, error) {
-	var c call
+	var c state
 	r := result{err: failed, took: took}
-	if err := c.begin(ctx, opts, &r); err != nil {
+	if err := c.begin(ctx, opts); err != nil {
 		return v, err
 	}
 	attempt := func(ctx context.Context) (err error) {
 		v, err = op(ctx)
 		return err
 	}
-	err := c.loop(&r, func(kind policy.Kind) { c.try(ctx, kind, attempt, &r) })
+	err := c.loop(&r, func(kind policy.Kind) { c.once(kind, attempt, &r) })
 	return v, err
 }
 
@@ -88,10 +94,10 @@ func Do(ctx context.Context, op func(context.Context) error, opts ...Option) err
 //
 // With an error, Until returns the last value that op returned without one.
 func Until[T any](ctx context.Context, op func(context.Context) (T, error), done func(T) bool, opts ...Option) (T, error) {
-	var c call
+	var c state
 	var r result
 	var latest T
-	if err := c.begin(ctx, opts, &r); err != nil {
+	if err := c.begin(ctx, opts); err != nil {
 		return latest, err
 	}
 	if _, ok := ctx.Deadline(); !ok && c.clock.TimeLeft(ctx) == clock.Never && c.elapsed == 0 && c.attempts != unlimited {
@@ -106,7 +112,7 @@ func Until[T any](ctx context.Context, op func(context.Context) (T, error), done
 		return err
 	}
 	err := c.loop(&r, func(kind policy.Kind) {
-		if c.try(ctx, kind, poll, &r); r.stop == Succeeded && !done(latest) {
+		if c.once(kind, poll, &r); r.stop == Succeeded && !done(latest) {
 			r.stop = Retrying
 		}
 	})

@@ -5,11 +5,11 @@ import (
 	"math"
 	"math/rand/v2"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/retrykit/retrykit/backoff"
 	"github.com/retrykit/retrykit/clock"
-	"github.com/retrykit/retrykit/internal/bridge"
 	"github.com/retrykit/retrykit/policy"
 )
 
@@ -21,17 +21,17 @@ const (
 )
 
 var defaults = settings{
-	maxHint: time.Minute,
-	copies:  2,
-	backoff: backoff.FullJitter(backoff.Exponential(defaultBase, defaultMax)),
-	clock:   clock.Real(),
-	rand:    rand.Float64,
+	maxHint:   time.Minute,
+	maxCopies: 2,
+	backoff:   backoff.FullJitter(backoff.Exponential(defaultBase, defaultMax)),
+	clock:     clock.Real(),
+	rand:      rand.Float64,
 }
 
 // settings is a list of options, resolved.
 type settings struct {
 	attempts   int // 0 if the caller set none
-	copies     int
+	maxCopies  int
 	elapsed    time.Duration
 	timeout    time.Duration
 	resetAfter time.Duration
@@ -39,32 +39,28 @@ type settings struct {
 	backoff    backoff.Strategy
 	ownBackoff bool
 	retryIf    func(error) bool
-	policies   []listedPolicy
+	policies   []policy.Policy
 	clock      clock.Clock
 	ownClock   bool // so a timeout need not show as the context's deadline
 	rand       func() float64
 	observe    func(context.Context, Event)
 	name       string
-	release    any // a func(T, error), for Hedge's T
-	adapter    bridge.Adapter
+	release    any   // a func(T), for Hedge's T
 	invalid    error // from the first bad option
-}
-
-// A listedPolicy saves each attempt a type assertion.
-type listedPolicy struct {
-	policy.Policy
-	revoker policy.Revoker // the same, if it is one
 }
 
 // A bundle keeps its options both resolved, for when it comes first in a
 // list, and as given, to be applied over earlier ones.
 type bundle struct {
-	settings settings
+	settings *settings
 	opts     []Option
 }
 
+// A tag says which option an [Option] is.
+type tag uint8
+
 const (
-	tagBundle = bridge.FirstFree + iota
+	tagBundle tag = iota + 1
 	tagInvalid
 	tagElapsed
 	tagTimeout
@@ -82,24 +78,39 @@ const (
 	tagRetryIf
 	tagRand
 	tagName
+	tagRelease
 )
 
-// resolve sets s to the defaults, changed by opts.
-func (s *settings) resolve(opts []Option) {
+// spare holds settings that calls have finished with, so that a list of
+// options that is no bundle costs no allocation.
+var spare = sync.Pool{New: func() any { return new(settings) }}
+
+// resolve returns the defaults, changed by opts. If they are borrowed, the
+// caller may recycle them when it is done; otherwise they are shared.
+func resolve(opts []Option) (s *settings, borrowed bool) {
 	base := &defaults
 	if len(opts) > 0 {
-		_, _, ref := bridge.Option(opts[0]).Unpack()
-		if b, ok := ref.(*bundle); ok {
-			base, opts = &b.settings, opts[1:]
+		if b, ok := opts[0].ref.(*bundle); ok {
+			base, opts = b.settings, opts[1:]
 		}
 	}
+	if len(opts) == 0 {
+		return base, false
+	}
+	s = spare.Get().(*settings)
 	*s = *base
 	s.apply(opts)
+	return s, true
+}
+
+func (s *settings) recycle() {
+	*s = settings{}
+	spare.Put(s)
 }
 
 func (s *settings) apply(opts []Option) {
 	for _, opt := range opts {
-		switch tag, num, ref := bridge.Option(opt).Unpack(); tag {
+		switch num, ref := opt.num, opt.ref; opt.tag {
 		case tagBundle, tagPlainBundle:
 			s.apply(ref.(*bundle).opts)
 		case tagInvalid:
@@ -109,7 +120,7 @@ func (s *settings) apply(opts []Option) {
 		case tagAttempts:
 			s.attempts = int(num)
 		case tagCopies:
-			s.copies = int(num)
+			s.maxCopies = int(num)
 		case tagElapsed:
 			s.elapsed = time.Duration(num)
 		case tagTimeout:
@@ -123,7 +134,7 @@ func (s *settings) apply(opts []Option) {
 		case tagRetryIf:
 			s.retryIf = ref.(func(error) bool)
 		case tagPolicies:
-			s.addPolicies(ref.([]listedPolicy))
+			s.addPolicies(ref.([]policy.Policy))
 		case tagClock:
 			s.clock, s.ownClock = ref.(clock.Clock), true
 		case tagRand:
@@ -132,15 +143,13 @@ func (s *settings) apply(opts []Option) {
 			s.addObserver(ref.(func(context.Context, Event)))
 		case tagName:
 			s.name = ref.(string)
-		case bridge.TagRelease:
+		case tagRelease:
 			s.release = ref
-		case bridge.TagAdapter:
-			s.adapter = ref.(bridge.Adapter)
 		}
 	}
 }
 
-func (s *settings) addPolicies(more []listedPolicy) {
+func (s *settings) addPolicies(more []policy.Policy) {
 	if len(s.policies) > 0 {
 		more = slices.Concat(s.policies, more) // never append: a bundle owns the array
 	}
@@ -176,7 +185,7 @@ func (s *settings) limitsAttempts() bool { return s.elapsed > 0 || s.timeout > 0
 // plain reports, without resolving them, whether all of opts are plain.
 func plain(opts []Option) bool {
 	for i := range opts {
-		if tag, _, _ := bridge.Option(opts[i]).Unpack(); tag < tagPlainBundle {
+		if opts[i].tag < tagPlainBundle {
 			return false
 		}
 	}

@@ -1,0 +1,179 @@
+package conns
+
+import (
+	"hash/maphash"
+	"net"
+	"reflect"
+	"sync"
+	"time"
+)
+
+const (
+	maxSuspects = 256             // more than a pool keeps idle; when full, all are forgotten
+	forgetAfter = 5 * time.Minute // longer than a pool keeps an idle connection
+	lingerFor   = 3 * time.Minute // is allowed for the requests on a connection that was left
+	maxCredit   = 16              // so that retries which left nothing save up for no storm of handshakes
+)
+
+// suspects is the connections that have failed. Leaving one costs a credit.
+// Each retry brings one, and so does each second, so that an outage causes no
+// more handshakes than that.
+type suspects struct {
+	mu      sync.Mutex
+	seed    maphash.Seed
+	known   map[uint64]suspect // by a hash, which keeps no dead connection alive
+	shared  int                // how many HTTP/2 connections wait to be left
+	credit  float64
+	counted time.Time // when time last brought credit
+	latest  time.Time // of the failures
+
+	lingering Room      // taken by busy connections that were left
+	lingered  time.Time // when the latest was
+}
+
+type suspect struct{ shared, left bool }
+
+// Troubled reports whether there has lately been any suspect. If not, the other
+// methods have nothing to do.
+func (h *Host) Troubled() bool { return h.suspects.Load() != nil }
+
+// Suspect notes that conn has failed. shared says that it is HTTP/2.
+func (h *Host) Suspect(conn net.Conn, shared bool, now time.Time) {
+	if !h.Troubled() {
+		h.suspects.CompareAndSwap(nil, &suspects{seed: maphash.MakeSeed(), known: map[uint64]suspect{}, credit: 1, counted: now, latest: now})
+	}
+	h.with(now, func(s *suspects) {
+		id, ok := s.identify(conn)
+		if _, known := s.known[id]; !ok || known {
+			return
+		}
+		if len(s.known) == maxSuspects {
+			clear(s.known)
+			s.shared = 0
+		}
+		if s.known[id], s.latest = (suspect{shared: shared}), now; shared {
+			s.shared++
+		}
+	})
+}
+
+// Clear notes that conn has served a request well.
+func (h *Host) Clear(conn net.Conn, now time.Time) {
+	h.with(now, func(s *suspects) {
+		if id, ok := s.identify(conn); ok {
+			s.forget(id)
+		}
+	})
+}
+
+// Retrying notes a retry, which pays for leaving one connection.
+func (h *Host) Retrying(now time.Time) {
+	h.with(now, func(s *suspects) { s.credit = min(s.credit+1, maxCredit) })
+}
+
+// A Room is how many connections may stay open after they have been left.
+type Room int
+
+// The special amounts of room.
+const (
+	Unable Room = 0  // the connection cannot be left
+	Free   Room = -1 // it closes at once, or there is no limit
+)
+
+// Offered notes that the pool has handed out conn, and reports whether the
+// request should leave it.
+func (h *Host) Offered(conn net.Conn, room Room, now time.Time) (leave bool) {
+	h.with(now, func(s *suspects) {
+		id, _ := s.identify(conn)
+		if now.Sub(s.lingered).Abs() > lingerFor {
+			s.lingering = 0
+		}
+		switch found, ok := s.known[id]; {
+		case found.left:
+			s.forget(id) // it is still in the pool after all, so it may be suspected again
+		case ok && room == Free:
+			leave = s.leave(id)
+		case ok && s.lingering < room && s.leave(id):
+			leave, s.lingering, s.lingered = true, s.lingering+1, now
+		}
+	})
+	return leave
+}
+
+// Suspects reports whether conn is suspect.
+func (h *Host) Suspects(conn net.Conn, now time.Time) (found bool) {
+	h.with(now, func(s *suspects) {
+		id, _ := s.identify(conn)
+		_, found = s.known[id]
+	})
+	return found
+}
+
+// AnyShared reports whether an HTTP/2 connection waits to be left.
+func (h *Host) AnyShared(now time.Time) (found bool) {
+	h.with(now, func(s *suspects) { found = s.shared > 0 })
+	return found
+}
+
+// LeaveShared is for a request that must decide before it knows its connection.
+// It reports whether that request should close the HTTP/2 connection it gets.
+func (h *Host) LeaveShared(now time.Time) (leave bool) {
+	h.with(now, func(s *suspects) {
+		for id, found := range s.known {
+			if found.shared && !found.left {
+				leave = s.leave(id)
+				return
+			}
+		}
+	})
+	return leave
+}
+
+// with calls f on the suspects, locked and up to date, if there are any.
+func (h *Host) with(now time.Time, f func(*suspects)) {
+	s := h.suspects.Load()
+	if s == nil {
+		return
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.credit < 1 {
+		s.credit = min(s.credit+now.Sub(s.counted).Abs().Seconds(), 1)
+	}
+	s.counted = now
+	if f(s); now.Sub(s.latest).Abs() > forgetAfter {
+		h.suspects.CompareAndSwap(s, nil)
+	}
+}
+
+func (s *suspects) identify(conn net.Conn) (id uint64, ok bool) {
+	if !identifiable(conn) {
+		return 0, false
+	}
+	return maphash.Comparable(s.seed, conn), true
+}
+
+func (s *suspects) leave(id uint64) bool {
+	if s.credit < 1 {
+		return false
+	}
+	s.credit--
+	shared := s.known[id].shared
+	if s.forget(id); shared { // requests still on it will fail too, and need not leave it again
+		s.known[id] = suspect{shared: true, left: true}
+	}
+	return true
+}
+
+func (s *suspects) forget(id uint64) {
+	if found := s.known[id]; found.shared && !found.left {
+		s.shared--
+	}
+	delete(s.known, id)
+}
+
+// Same reports whether a and b are known to be one connection.
+func Same(a, b net.Conn) bool { return identifiable(a) && a == b }
+
+// identifiable is false of a dialer's own type that would make == panic.
+func identifiable(conn net.Conn) bool { return conn != nil && reflect.ValueOf(conn).Comparable() }

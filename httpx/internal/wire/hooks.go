@@ -1,0 +1,133 @@
+package wire
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"net"
+	"net/http"
+	"net/http/httptrace"
+	"net/textproto"
+
+	"github.com/retrykit/retrykit/httpx/internal/conns"
+	"github.com/retrykit/retrykit/httpx/internal/nethttp"
+)
+
+// An HTTP/2 server can make net/http dial and resend without end. That is
+// stopped after maxResends in which the host answered no one. While it answers
+// others, a request is only losing the scramble for a few streams, and gets
+// maxScrambles.
+const maxResends, maxScrambles = 10, 100
+
+// net/http's own limit on a response's headers, 1xx replies included.
+const defaultHeaderBytes = 10 << 20
+
+var errTooManyResends = errors.New("the server kept refusing the request")
+
+// ErrInterim is the error of a request that got nothing but 1xx replies.
+var ErrInterim = errors.New("the server's 1xx replies exceeded the limit on response headers")
+
+// resends counts how often one attempt has been sent again.
+type resends struct {
+	all, unanswered int
+	answers         uint32 // of the host, at the latest
+	counted         bool   // the next connection is for a resend that has been counted
+}
+
+// add counts a resend, and reports whether it is one too many.
+func (r *resends) add(answers uint32) (endless bool) {
+	if answers != r.answers {
+		r.answers, r.unanswered = answers, 0
+	}
+	r.all++
+	r.unanswered++
+	return r.unanswered >= maxResends || r.all >= maxScrambles
+}
+
+// listen returns ctx with the hooks that the request needs. Each costs an allocation.
+func (t *Trip) listen(ctx context.Context) context.Context {
+	o, trace := &t.order, &t.trace
+	trace.GotConn = t.gotConn
+	if o.Watch.On() {
+		trace.Got1xxResponse = t.got1xx
+		if own := httptrace.ContextClientTrace(ctx); own != nil && own.Got1xxResponse != nil {
+			t.interim = -1 << 62 // the caller's hook has lifted the limit
+		}
+	}
+	if o.Class != Read {
+		trace.GetConn = func(string) { t.note(func(w *witness) { w.asked = true }) }
+		trace.WroteHeaders = func() { t.note((*witness).wroteHeaders) }
+		trace.GotFirstResponseByte = func() { t.note(func(w *witness) { w.unanswered = false }) }
+	}
+	if o.Class >= Vouched && o.Request.URL.Scheme == "https" {
+		dialing := func(w *witness) { w.dialed = true }
+		trace.DNSStart = func(httptrace.DNSStartInfo) { t.note(dialing) }
+		trace.ConnectStart = func(string, string) { t.note(dialing) }
+		trace.TLSHandshakeStart = func() { t.note(dialing) }
+		trace.TLSHandshakeDone = func(_ tls.ConnectionState, err error) {
+			t.note(func(w *witness) { w.secured = err == nil })
+		}
+	}
+	return httptrace.WithClientTrace(ctx, trace)
+}
+
+func (t *Trip) note(f func(*witness)) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	f(&t.witness)
+}
+
+// gotConn runs before anything is written to the connection.
+func (t *Trip) gotConn(info httptrace.GotConnInfo) {
+	t.mu.Lock()
+	w, r, o := &t.witness, &t.resends, &t.order
+	w.resent = w.resent || w.unanswered && t.replaysInDoubt(w.conn)
+	again, same := w.conn != nil && !r.counted, conns.Same(w.conn, info.Conn)
+	dropped := t.leave(info)
+	w.conn, w.dropped, w.unanswered, w.got, r.counted = info.Conn, dropped, false, w.got || !dropped, false
+	// The walk through stale HTTP/1 connections ends by itself, at a new one.
+	endless := again && (!info.Reused || same || o.Host.Shared(info.Conn)) && r.add(o.Host.Answers())
+	t.mu.Unlock()
+	if dropped {
+		_ = info.Conn.Close()
+	}
+	if endless {
+		t.cancel(errTooManyResends)
+	}
+}
+
+// replaysInDoubt reports whether net/http would resend the request after conn
+// had failed it in a way that leaves its effect unknown.
+func (t *Trip) replaysInDoubt(conn net.Conn) bool {
+	o := &t.order
+	if o.Host.Exclusive(conn) {
+		_, key := o.Request.Header["Idempotency-Key"]
+		_, legacy := o.Request.Header["X-Idempotency-Key"]
+		return key || legacy
+	}
+	_, bare := o.Next.(*http.Transport)
+	return o.Class != Once && (nethttp.ReplaysProtocolErrors || !bare)
+}
+
+// got1xx counts an interim reply as progress. Having this hook turns off
+// net/http's limit on such replies, so it keeps that limit itself.
+func (t *Trip) got1xx(_ int, header textproto.MIMEHeader) error {
+	t.order.Watch.Progress()
+	limit := int64(defaultHeaderBytes)
+	if bare, ok := t.order.Next.(*http.Transport); ok && bare.MaxResponseHeaderBytes > 0 {
+		limit = bare.MaxResponseHeaderBytes
+	}
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.witness.unanswered = true
+	t.interim += int64(len("HTTP/1.1 100\r\n\r\n"))
+	for name, values := range header {
+		for _, value := range values {
+			t.interim += int64(len(name) + len(value))
+		}
+	}
+	if t.interim > limit {
+		return ErrInterim
+	}
+	return nil
+}

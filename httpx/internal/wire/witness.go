@@ -1,0 +1,95 @@
+package wire
+
+import (
+	"errors"
+	"io"
+	"net"
+	"net/http"
+
+	"github.com/retrykit/retrykit/httpx/internal/nethttp"
+	"github.com/retrykit/retrykit/httpx/internal/replay"
+)
+
+var errReplayStopped = errors.New("the server dropped the request, and it is not safe to send again")
+
+// A witness is what the hooks saw of one round trip.
+type witness struct {
+	conn       net.Conn // the latest
+	asked      bool     // for a connection
+	dialed     bool     // one began to be made
+	secured    bool     // and its handshake succeeded
+	got        bool     // one, not counting those that were dropped
+	dropped    bool     // conn was closed before anything was written
+	wrote      bool     // headers, ever
+	unanswered bool     // they went out on conn, and no reply has begun
+	resent     bool     // see Facts
+}
+
+func (w *witness) wroteHeaders() {
+	if !w.dropped {
+		w.wrote, w.unanswered = true, true
+	}
+}
+
+// provesUnsent reports whether req, which ended in err, was certainly not
+// written. A dial error alone is no proof: net/http may have sent the request
+// once, and then failed to dial for a second try. A transport that reports no
+// connections proves nothing.
+func (w *witness) provesUnsent(req *http.Request, err error) bool {
+	switch {
+	case w.got:
+		return !w.wrote && nethttp.Unwritable(err)
+	case !w.asked:
+		return nethttp.Rejected(err)
+	}
+	// A protocol of the transport's own TLSNextProto takes a connection without a word.
+	return req.URL.Scheme != "https" || w.dropped || !w.secured && (w.dialed || nethttp.Unreachable(err))
+}
+
+// forbidReplay keeps HTTP/2 from resending req after a PROTOCOL_ERROR.
+//
+// net/http does not say why it asks for GetBody. Without one it fails, and names
+// the cause; [Trip.Send] then resends the request if that is safe. A request
+// with no body would be resent regardless, so it is disguised as one that has.
+func (t *Trip) forbidReplay(req *http.Request, disguise bool) {
+	bare, isBare := t.order.Next.(*http.Transport)
+	http1 := t.order.Host.Major() == 1
+	switch {
+	case isBare && !nethttp.ReplaysProtocolErrors:
+		return
+	case req.URL.Scheme != "https" && (http1 || isBare && (bare.Protocols == nil || !bare.Protocols.UnencryptedHTTP2())):
+		return
+	case !replay.HasBody(req) && req.ContentLength == 0 && disguise && req.Header != nil:
+		req.Body, req.TransferEncoding = emptyBody{}, []string{"identity"}
+		req.GetBody = func() (io.ReadCloser, error) { return emptyBody{}, nil }
+		req.Header = CopyHeader(req.Header)
+		req.Header["content-length"] = []string{"0"} //nolint:staticcheck // HTTP/1 would drop the canonical name.
+	}
+	getBody := req.GetBody
+	if req.GetBody = nil; getBody == nil || !http1 {
+		return
+	}
+	// HTTP/1 resends only what it did not write, and only with GetBody.
+	req.GetBody = func() (io.ReadCloser, error) {
+		t.mu.Lock()
+		replayed := t.witness.unanswered && !t.order.Host.Exclusive(t.witness.conn)
+		t.mu.Unlock()
+		if replayed {
+			return nil, errReplayStopped
+		}
+		return getBody()
+	}
+}
+
+// An emptyBody is a body with no bytes that is not http.NoBody.
+type emptyBody struct{}
+
+func (emptyBody) Read([]byte) (int, error) { return 0, io.EOF }
+func (emptyBody) Close() error             { return nil }
+
+// disguised reports whether req may have gone out over HTTP/2 with no length,
+// which a server may refuse with a 411.
+func disguised(req *http.Request) bool {
+	_, empty := req.Body.(emptyBody)
+	return empty
+}
