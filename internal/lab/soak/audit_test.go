@@ -3,6 +3,7 @@ package soak
 import (
 	"fmt"
 	"net/http"
+	"slices"
 	"testing"
 
 	"github.com/retrykit/retrykit/retry"
@@ -16,12 +17,27 @@ type record struct {
 }
 
 func (r record) String() string {
-	return fmt.Sprintf("call %d (%s, %s, %s, %s, %d bytes from %q)\n\tserver: %+v\n\tcaller: %+v",
-		r.id, r.kind, r.protocol, r.timing, r.manner, len(r.upload), r.source, r.entry, r.outcome)
+	return fmt.Sprintf("call %d (%s, %s, %s, %s, %d bytes from %q, validator %q, gzip %v, JSON %v, enclosed %v)\n\tserver: %+v\n\tcaller: %+v",
+		r.id, r.kind, r.protocol, r.timing, r.manner, len(r.upload), r.source, r.validator, r.gzip, r.json, r.enclosed, r.entry, r.outcome)
 }
 
-func (r record) post() bool      { return r.kind.method() == http.MethodPost }
 func (r record) succeeded() bool { return r.outcome.status == http.StatusOK && !r.outcome.failed }
+
+// guarded reports whether every error of the call must say so if it may have been applied.
+func (r record) guarded() bool { return r.kind.method() == http.MethodPost || r.kind == conditionalPut }
+
+func (r record) conflict() bool {
+	return r.outcome.status == http.StatusConflict || r.outcome.status == http.StatusPreconditionFailed
+}
+
+// rerun reports whether an enclosing loop repeated a write, as it may some
+// kinds. The last run then knows nothing of the others.
+func (r record) rerun() bool {
+	return r.outcome.runs > 1 && (r.kind == put || r.kind == deletion || r.kind == keyedPost)
+}
+
+// misreported reports whether a write was applied, and the caller had no warning.
+func (r record) misreported() bool { return r.entry.applied > 0 && !r.outcome.unknown && !r.rerun() }
 
 // A pattern picks out calls.
 type pattern struct {
@@ -33,21 +49,32 @@ type pattern struct {
 var forbidden = []pattern{
 	{"write applied twice", func(r record) bool { return r.entry.applied > 1 }},
 	{"unkeyed POST delivered twice", func(r record) bool {
-		return r.kind == unkeyedPost && r.entry.deliveries-r.entry.redirects > 1
+		return r.kind.unrepeatable() && r.entry.deliveries-r.entry.redirects > 1
 	}},
 	{"damaged upload", func(r record) bool { return r.entry.damaged }},
 	{"damaged reply", func(r record) bool { return r.outcome.damaged }},
 	{"request body left open", func(r record) bool { return r.entry.openBodies > 0 }},
 	{"POST delivered, but its error is not ErrOutcomeUnknown", func(r record) bool {
-		return r.post() && r.entry.deliveries > 0 && r.outcome.failed && !r.outcome.unknown
+		// JSON's error for a lone 307 is a plain refusal.
+		return r.kind.method() == http.MethodPost && r.entry.deliveries > 0 && r.outcome.failed && !r.outcome.unknown && !r.json && !r.rerun()
 	}},
-	{"ErrOutcomeUnknown for an idempotent method", func(r record) bool { return !r.post() && r.outcome.unknown }},
+	{"write applied, but its error is not ErrOutcomeUnknown", func(r record) bool { return r.guarded() && r.outcome.failed && r.misreported() }},
+	{"write applied, but reported as a conflict", func(r record) bool { return r.conflict() && r.misreported() }},
+	{"write applied, but JSON reported a plain refusal", func(r record) bool {
+		return r.json && r.outcome.status >= 300 && r.outcome.status < 500 && !r.outcome.cutOff && r.misreported()
+	}},
+	{"write overtaken by its own silent attempt", func(r record) bool {
+		return r.timing == defaults && r.succeeded() && r.entry.overtook && !r.outcome.provoked && !r.rerun()
+	}},
+	{"ErrOutcomeUnknown for an idempotent method", func(r record) bool {
+		return r.outcome.unknown && (r.kind == get || !r.guarded() && !r.json)
+	}},
 	{"write acknowledged but not applied", func(r record) bool {
 		return r.kind != get && r.outcome.status == http.StatusOK && r.entry.applied == 0
 	}},
 	{"resendable call not retried", func(r record) bool {
-		answered := r.outcome.status == http.StatusOK || r.outcome.status == http.StatusTemporaryRedirect
-		return r.resendable() && r.manner != hurried && !answered && r.outcome.stop == retry.NotRetried
+		answered := r.conflict() || slices.Contains([]int{http.StatusOK, http.StatusTemporaryRedirect, http.StatusNotFound}, r.outcome.status)
+		return r.resendable() && r.manner != hurried && r.manner != clientTimeout && !answered && r.outcome.stop == retry.NotRetried
 	}},
 }
 
@@ -62,6 +89,10 @@ var expected = []pattern{
 		return r.succeeded() && r.kind == autoKeyPost && r.entry.deliveries > 1
 	}},
 	{"download resumed", func(r record) bool { return r.outcome.resumed }},
+	{"succeeded through JSON", func(r record) bool { return r.succeeded() && r.json }},
+	{"compressed reply read", func(r record) bool { return r.succeeded() && r.gzip }},
+	{"ended by Client.Timeout", func(r record) bool { return r.manner == clientTimeout && r.outcome.cutOff }},
+	{"enclosing loop stopped by an unknown outcome", func(r record) bool { return r.enclosed && r.outcome.unknown && r.outcome.runs == 1 }},
 	{"ended with a failing status", func(r record) bool { return r.outcome.status >= 400 }},
 	{"ended with an error", func(r record) bool { return r.outcome.failed }},
 	{"unkeyed POST applied, then an error", func(r record) bool {
@@ -73,6 +104,13 @@ var expected = []pattern{
 var rare = []pattern{
 	{"unkeyed POST retried before it was sent", func(r record) bool { return r.kind == unkeyedPost && r.outcome.retried }},
 	{"download of a changed resource refused", func(r record) bool { return r.outcome.changed }},
+	{"compressed download fetched again", func(r record) bool { return r.outcome.resumed && r.gzip }},
+	{"download with no validator fetched again", func(r record) bool { return r.outcome.resumed && r.validator == noValidator }},
+	{"conditional PUT met its own write", func(r record) bool { return r.kind == conditionalPut && r.conflict() && r.outcome.unknown }},
+	{"keyed POST met its own write", func(r record) bool { return r.kind == keyedPost && r.conflict() && r.outcome.unknown }},
+	{"DELETE met its own write", func(r record) bool { return r.outcome.status == http.StatusNotFound }},
+	{"bodiless POST applied, then an error", func(r record) bool { return r.kind == bodilessPost && r.entry.applied > 0 && r.outcome.failed }},
+	{"repeated by an enclosing loop", func(r record) bool { return r.outcome.runs > 1 }},
 }
 
 // forbid fails the test for each pattern that any call matches.

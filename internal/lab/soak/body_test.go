@@ -7,11 +7,10 @@ import (
 	"sync/atomic"
 )
 
-// verify reads r to its end. It is intact if it gave exactly want, or a
-// beginning of want and then an error.
-func verify(r io.Reader, want []byte) (intact bool, err error) {
-	got, err := io.ReadAll(r)
-	return bytes.HasPrefix(want, got) && (err != nil || len(got) == len(want)), err
+// intact reports whether a reader gave exactly want, or a beginning of want
+// and then an error.
+func intact(got []byte, err error, want []byte) bool {
+	return bytes.HasPrefix(want, got) && (err != nil || len(got) == len(want))
 }
 
 // A stream is a request body that behaves like a socket: it gives a little at

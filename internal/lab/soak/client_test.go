@@ -25,43 +25,24 @@ const timeLimit = 400 * time.Millisecond
 type timing string
 
 const (
+	defaults       timing = "defaults, on a brisk clock"
 	stallTimeout   timing = "stall timeout"
 	attemptTimeout timing = "attempt timeout"
 	hedged         timing = "hedged"
 )
 
-var timings = []timing{stallTimeout, attemptTimeout, hedged}
+var timings = []timing{defaults, defaults, stallTimeout, attemptTimeout, hedged}
 
 func (t timing) options() []httpx.Option {
 	switch t {
+	case defaults:
+		return []httpx.Option{httpx.WithRetry(retry.WithClock(briskClock{time.Now()}))}
 	case attemptTimeout:
 		return []httpx.Option{httpx.WithRetry(retry.WithAttemptTimeout(timeLimit))}
 	case hedged:
 		return []httpx.Option{httpx.WithStallTimeout(timeLimit), httpx.WithHedge(timeLimit / 4)}
 	}
 	return []httpx.Option{httpx.WithStallTimeout(timeLimit)}
-}
-
-// An outcome is what the caller was told.
-type outcome struct {
-	status  int        // 0 if there was no response
-	stop    retry.Stop // why the retries for the response ended
-	retried bool       // the response came from a later attempt
-	resumed bool       // its body was read whole, in several pieces
-	failed  bool       // an error came, in place of the response or from its body
-	unknown bool       // that error matched httpx.ErrOutcomeUnknown
-	changed bool       // or httpx.ErrChanged
-	damaged bool       // the body differed from the server's bytes
-}
-
-type stopKey struct{}
-
-// noteStop tells a call why its latest retry loop ended.
-func noteStop(ctx context.Context, e retry.Event) {
-	if e.Stop != retry.Retrying {
-		stops := ctx.Value(stopKey{}).(*[]retry.Stop)
-		*stops = append(*stops, e.Stop)
-	}
 }
 
 // A caller makes the plan's calls to one server.
@@ -87,7 +68,7 @@ func newCaller(s *httptest.Server, proto protocol, p plan, l *ledger, stats *ret
 	common := httpx.WithRetry(
 		retry.WithBackoff(backoff.FullJitter(backoff.Exponential(2*time.Millisecond, 20*time.Millisecond))),
 		retry.WithObserver(stats.Observe),
-		retry.WithObserver(noteStop),
+		retry.WithObserver(noteEvent),
 	)
 	for _, t := range timings {
 		c.clients[t] = &http.Client{Transport: httpx.NewTransport(pool, append(t.options(), common)...)}
@@ -97,32 +78,38 @@ func newCaller(s *httptest.Server, proto protocol, p plan, l *ledger, stats *ret
 
 // do makes one call. ctx outlives it, so a context left attached is a leak.
 func (c *caller) do(ctx context.Context, call call) (o outcome) {
-	var stops []retry.Stop
-	ctx = context.WithValue(ctx, stopKey{}, &stops)
-	if call.manner == hurried {
+	var d diary
+	ctx = context.WithValue(ctx, diaryKey{}, &d)
+	client, limit := *c.clients[call.timing], timeLimit>>(call.id%12)
+	switch call.manner {
+	case hurried:
 		var cancel context.CancelFunc
-		ctx, cancel = context.WithTimeout(ctx, timeLimit>>(call.id%12))
+		ctx, cancel = context.WithTimeout(ctx, limit)
 		defer cancel()
+	case clientTimeout:
+		client.Timeout = limit
 	}
-
-	resp, err := c.clients[call.timing].Do(c.request(ctx, call))
-	loops := len(stops)
-	if loops > 0 {
-		o.stop = stops[loops-1]
+	send := c.viaDo
+	if call.json {
+		send = c.viaJSON
 	}
-	if err == nil {
-		defer resp.Body.Close()
-		o.status, o.retried = resp.StatusCode, httpx.Attempt(resp.Request) > 1
-		if call.manner != uncurious {
-			version, _ := strconv.Atoi(resp.Header.Get(versionHeader)) // a wrong one shows as damage
-			var intact bool
-			intact, err = verify(resp.Body, c.plan.reply(call, version))
-			o.damaged, o.resumed = !intact, err == nil && len(stops) > loops
-		}
+	op := func(ctx context.Context) error {
+		o = outcome{runs: o.runs + 1, damaged: o.damaged}
+		return send(&client, c.request(ctx, call), call, &d, &o)
 	}
-	o.failed, o.unknown, o.changed = err != nil, errors.Is(err, httpx.ErrOutcomeUnknown), errors.Is(err, httpx.ErrChanged)
+	var err error
+	if call.enclosed {
+		err = retry.Do(ctx, op, enclosingLoop)
+	} else {
+		err = op(ctx)
+	}
+	o.classify(call, err)
+	_, _, o.provoked = d.read()
+	c.ledger.update(call.id, func(e *entry) { e.returned = true })
 	return o
 }
+
+var enclosingLoop = retry.Options(retry.WithMaxAttempts(3), retry.WithBackoff(backoff.Constant(time.Millisecond)))
 
 func (c *caller) request(ctx context.Context, call call) *http.Request {
 	var body io.Reader
@@ -146,8 +133,11 @@ func (c *caller) request(ctx context.Context, call call) *http.Request {
 	if call.source == reopenable {
 		req.GetBody = func() (io.ReadCloser, error) { return newStream(call, c.ledger), nil }
 	}
-	if call.kind == keyedPost {
+	switch call.kind {
+	case keyedPost:
 		req.Header.Set("Idempotency-Key", id)
+	case conditionalPut:
+		req.Header.Set("If-Match", `"before"`)
 	}
 	return req
 }

@@ -19,6 +19,7 @@ const (
 	statusBefore fault = "status before applying"
 	cutStatus    fault = "status with a cut body"
 	dropBefore   fault = "drop before applying"
+	slowApply    fault = "slow to apply" // and it goes on if the client leaves
 
 	// After it.
 	statusAfter fault = "status after applying"
@@ -37,7 +38,7 @@ var odds = []struct {
 	perMille int
 }{
 	{earlyReply, 25}, {dropUpload, 15}, {stallUpload, 8}, {redirectOnce, 15},
-	{statusBefore, 25}, {cutStatus, 10}, {dropBefore, 15},
+	{statusBefore, 25}, {cutStatus, 10}, {dropBefore, 15}, {slowApply, 15},
 	{statusAfter, 15}, {dropAfter, 20}, {stallAfter, 8}, {resetAfter, 4}, {goAway, 8},
 	{cutReply, 25}, {stallReply, 8}, {cutAndEdit, 10},
 }

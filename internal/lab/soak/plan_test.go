@@ -1,27 +1,42 @@
 package soak
 
 import (
+	"encoding/hex"
 	"math/rand/v2"
-	"net/http"
+	"strings"
 )
 
-// A kind is a method, and for a POST where its idempotency key comes from.
+// A kind is a method, and what else bears on resending it.
 type kind string
 
 const (
-	get         kind = "GET"
-	put         kind = "PUT"
-	keyedPost   kind = "POST with the caller's key"
-	autoKeyPost kind = "POST with a generated key"
-	unkeyedPost kind = "POST without a key"
+	get            kind = "GET"
+	put            kind = "PUT"
+	conditionalPut kind = "PUT with If-Match"
+	deletion       kind = "DELETE"
+	keyedPost      kind = "POST with the caller's key"
+	autoKeyPost    kind = "POST with a generated key"
+	unkeyedPost    kind = "POST without a key"
+	bodilessPost   kind = "POST without a key or a body"
 )
 
 func (k kind) method() string {
-	if k == get || k == put {
-		return string(k)
-	}
-	return http.MethodPost
+	method, _, _ := strings.Cut(string(k), " ")
+	return method
 }
+
+// unrepeatable reports whether the request must never be resent once it has arrived.
+func (k kind) unrepeatable() bool { return k == unkeyedPost || k == bodilessPost }
+
+// A validator is what identifies the version of the reply to a GET.
+type validator string
+
+const (
+	noValidator validator = ""
+	strongTag   validator = "strong ETag"
+	weakTag     validator = "weak ETag"
+	oldDate     validator = "the same old Last-Modified on every version"
+)
 
 // A source is how a request's body is handed to the client.
 type source string
@@ -37,9 +52,10 @@ const (
 type manner string
 
 const (
-	patient   manner = "patient"
-	hurried   manner = "hurried"   // has a deadline that may pass at any stage
-	uncurious manner = "uncurious" // closes the reply unread
+	patient       manner = "patient"
+	hurried       manner = "hurried"        // has a deadline that may pass at any stage
+	clientTimeout manner = "Client.Timeout" // the same, by that field
+	uncurious     manner = "uncurious"      // closes the reply unread
 )
 
 // A call is what the client and the server both know of one request.
@@ -52,7 +68,10 @@ type call struct {
 	manner    manner
 	upload    []byte
 	replySize int
-	resumable bool // a GET whose reply has a strong validator
+	validator validator
+	gzip      bool // the reply is compressed, if the client accepts that
+	json      bool // it is made with httpx.JSON
+	enclosed  bool // it is made inside a retry loop of the caller's
 }
 
 // heldBytes is how much of a one-shot body httpx keeps by default.
@@ -61,7 +80,7 @@ const heldBytes = 64 << 10
 // resendable reports whether the call may be retried whatever went wrong.
 func (c call) resendable() bool {
 	outgrown := (c.source == oneShot || c.source == oneShotSized) && len(c.upload) > heldBytes
-	return c.kind != unkeyedPost && !outgrown
+	return !c.kind.unrepeatable() && !outgrown
 }
 
 // A plan derives every call, body and fault from one seed, so that neither side
@@ -98,16 +117,21 @@ func (p plan) call(id int) call {
 		id:        id,
 		protocol:  pick(r, protocols...),
 		timing:    pick(r, timings...),
-		kind:      pick(r, get, get, put, put, keyedPost, autoKeyPost, unkeyedPost, unkeyedPost),
+		kind:      pick(r, get, get, get, get, put, conditionalPut, deletion, keyedPost, autoKeyPost, unkeyedPost, bodilessPost),
 		manner:    patient,
 		replySize: max(size(r), 2), // so that there is a middle to cut at
+		json:      r.IntN(4) == 0,
+		enclosed:  r.IntN(4) == 0,
 	}
-	if r.IntN(20) == 0 {
-		c.manner = pick(r, hurried, uncurious)
+	if r.IntN(10) == 0 {
+		c.manner = pick(r, hurried, clientTimeout, clientTimeout, uncurious)
 	}
-	if c.kind == get {
-		c.resumable = r.IntN(4) > 0
-	} else {
+	switch c.kind {
+	case get:
+		c.validator = pick(r, strongTag, strongTag, weakTag, oldDate, noValidator)
+		c.gzip = r.IntN(4) == 0
+	case deletion, bodilessPost:
+	default:
 		c.source = pick(r, inMemory, reopenable, oneShot, oneShotSized)
 		c.upload = p.slice(r, size(r))
 	}
@@ -116,7 +140,11 @@ func (p plan) call(id int) call {
 
 // reply returns one version of the body that answers c.
 func (p plan) reply(c call, version int) []byte {
-	return p.slice(p.dice(aboutReply, c.id, version), c.replySize)
+	body := p.slice(p.dice(aboutReply, c.id, version), c.replySize)
+	if c.json {
+		return append(hex.AppendEncode([]byte{'"'}, body[:len(body)/2]), '"')
+	}
+	return body
 }
 
 func (p plan) slice(r *rand.Rand, n int) []byte { return p.noise[r.IntN(len(p.noise)-n):][:n] }

@@ -1,7 +1,6 @@
 package soak
 
 import (
-	"bytes"
 	"context"
 	"crypto/tls"
 	"io"
@@ -77,7 +76,7 @@ func (d delivery) handle(f fault) {
 
 	switch {
 	case at(earlyReply):
-		d.refuse(d.w)
+		d.refuse(d.w, refusals)
 		return
 	case at(redirectOnce):
 		d.ledger.update(d.call.id, func(e *entry) { e.redirects++ })
@@ -95,20 +94,27 @@ func (d delivery) handle(f fault) {
 
 	switch {
 	case at(statusBefore):
-		d.refuse(d.w)
+		d.refuse(d.w, refusals)
 		return
 	case at(cutStatus):
-		d.refuse(d.breakWith(drop))
+		d.refuse(d.breakWith(drop), refusals)
 		return
 	case at(dropBefore):
 		drop()
+	case at(slowApply):
+		d.ledger.update(d.call.id, func(e *entry) { e.running++ })
+		time.Sleep(slowness)
+		d.ledger.update(d.call.id, func(e *entry) { e.running-- })
 	}
-	d.ledger.apply(d.call, d.r.Header.Get("Idempotency-Key"))
+	if status := d.ledger.apply(d.call, d.r.Header.Get("Idempotency-Key")); status != http.StatusOK {
+		d.reply(d.w, status)
+		return
+	}
 
 	w := d.w
 	switch {
 	case at(statusAfter):
-		d.refuse(w)
+		d.refuse(w, serverErrors)
 		return
 	case at(dropAfter):
 		drop()
@@ -131,8 +137,8 @@ func (d delivery) handle(f fault) {
 
 // receive reads and checks the upload, and drops a request that is incomplete.
 func (d delivery) receive() {
-	intact, err := verify(d.r.Body, d.call.upload)
-	if !intact {
+	got, err := io.ReadAll(d.r.Body)
+	if !intact(got, err, d.call.upload) {
 		d.ledger.update(d.call.id, func(e *entry) { e.damaged = true })
 	}
 	if err != nil {
@@ -143,43 +149,18 @@ func (d delivery) receive() {
 // skim reads half of the upload.
 func (d delivery) skim() { _, _ = io.CopyN(io.Discard, d.r.Body, int64(len(d.call.upload)/2)) }
 
-// refuse answers with a status that invites a retry.
-func (d delivery) refuse(w http.ResponseWriter) {
-	if d.dice.IntN(4) == 0 {
-		w.Header().Set("Retry-After", "0.005")
-	}
-	d.reply(w, pick(d.dice, 408, 429, 500, 502, 503, 504))
-}
-
-// reply sends the call's reply, which serves as the text of an error too.
-func (d delivery) reply(w http.ResponseWriter, status int) {
-	body := d.plan.reply(d.call, d.version)
-	w.Header().Set("Content-Type", "application/octet-stream")
-	w.Header().Set(versionHeader, strconv.Itoa(d.version))
-	if status == http.StatusOK && d.call.resumable {
-		w.Header().Set("ETag", strconv.Quote(strconv.Itoa(d.version)))
-		if d.r.Header.Get("Range") != "" && d.dice.IntN(4) == 0 {
-			d.r.Header.Del("Range") // a server is free to ignore it
-		}
-		http.ServeContent(w, d.r, "", time.Time{}, bytes.NewReader(body))
-		return
-	}
-	if d.dice.IntN(2) == 0 {
-		w.Header().Set("Content-Length", strconv.Itoa(len(body)))
-	}
-	w.WriteHeader(status)
-	_, _ = w.Write(body) // the client may be gone
-}
-
 // drop closes an HTTP/1 connection, or resets an HTTP/2 stream.
 func drop() { panic(http.ErrAbortHandler) }
+
+// slowness outlasts the client's time limits.
+const slowness = timeLimit * 3 / 2
 
 // stall outlasts the client's time limits. It does end, since nothing limits
 // the wait for a returned body that cannot be resumed.
 func (d delivery) stall() {
 	select {
 	case <-d.r.Context().Done():
-	case <-time.After(timeLimit * 3 / 2):
+	case <-time.After(slowness):
 	}
 	drop()
 }

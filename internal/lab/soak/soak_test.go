@@ -75,7 +75,9 @@ func awaitRelease(t *testing.T, before usage, callers map[protocol]*caller) {
 	var after usage
 	for deadline := time.Now().Add(20 * time.Second); time.Now().Before(deadline); time.Sleep(50 * time.Millisecond) {
 		for _, c := range callers {
-			c.clients[stallTimeout].CloseIdleConnections()
+			for _, client := range c.clients {
+				client.CloseIdleConnections()
+			}
 		}
 		if after = measure(); after.within(before) {
 			t.Logf("before: %v", before)
