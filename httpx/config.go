@@ -15,6 +15,7 @@ type config struct {
 	retry       retry.Option
 	hosts       *hostTable // has the policies
 	classifiers []Classifier
+	hook        attemptHook
 	resendOn    []int
 	stall       time.Duration
 	stallSet    bool // so silence is not raced
@@ -55,15 +56,19 @@ func defaultConfig() config {
 func (c config) with(opts []Option) *config {
 	later := c.rules
 	c.rules = nil
+	c.apply(opts)
+	c.rules = slices.Concat(c.rules, later)
+	c.resolved = make([]atomic.Pointer[config], len(c.rules))
+	return &c
+}
+
+func (c *config) apply(opts []Option) {
 	for _, opt := range opts {
 		if opt == nil {
 			opt = invalid("nil httpx.Option")
 		}
-		opt(&c)
+		opt(c)
 	}
-	c.rules = slices.Concat(c.rules, later)
-	c.resolved = make([]atomic.Pointer[config], len(c.rules))
-	return &c
 }
 
 // When applies opts, over the transport's other options, to the requests that

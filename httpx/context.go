@@ -70,6 +70,7 @@ func stampOf(ctx context.Context) stamp {
 // to outlive it.
 type attemptContext struct {
 	context.Context
+	loop  context.Context // if it is not the caller's; a tracer may have added values
 	stamp stamp
 	scope *scope
 }
@@ -82,6 +83,13 @@ func (c *attemptContext) Value(key any) any {
 		return &c.stamp
 	case scopeKey:
 		return c.scope
+	}
+	if c.loop != nil {
+		// A value that is a context is how package context finds what ends one.
+		v := c.loop.Value(key)
+		if _, isContext := v.(context.Context); v != nil && !isContext {
+			return v
+		}
 	}
 	return c.Context.Value(key)
 }

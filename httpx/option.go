@@ -15,6 +15,12 @@ import (
 // each request fail with an error that matches retry.ErrInvalidOption.
 type Option func(*config)
 
+// Options bundles options into one.
+func Options(opts ...Option) Option {
+	opts = slices.Clone(opts)
+	return func(c *config) { c.apply(opts) }
+}
+
 // WithRetry applies options of the retry loop: limits, backoff, clock,
 // observers, and policies shared by all hosts. Under retry.WithRetryIf, a
 // status appears as a [*StatusError]; the function can only remove retries.

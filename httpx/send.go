@@ -23,6 +23,9 @@ func (c *call) send(ctx context.Context, a *attempt) retry.Reply {
 	}
 	own, cancel := context.WithCancelCause(caller)
 	a.ctx = attemptContext{Context: own, scope: c.scope}
+	if ctx != caller {
+		a.ctx.loop = ctx
+	}
 	a.ctx.stamp.number, a.copy, order.Distrust = c.field.enter(a)
 	a.brake.fit(cancel)
 	if ctx != caller && ctx.Done() != caller.Done() {
@@ -37,9 +40,15 @@ func (c *call) send(ctx context.Context, a *attempt) retry.Reply {
 			cancel(nil)
 		}
 	}()
+	var sent context.Context = &a.ctx
+	if c.cfg.hook != nil {
+		var end func(*http.Response, error)
+		sent, end = c.cfg.hook.start(sent, &order)
+		defer func() { end(f.resp, f.err) }()
+	}
 	a.watch.Init(&c.transport.timers, order.Clock, a, c.cfg.firstSilence())
 	a.watch.Begin()
-	c.exchange(a, cancel, &order, &f)
+	c.exchange(sent, a, cancel, &order, &f)
 	a.watch.Stop()
 	if cause := a.brake.release(); cause != nil || f.err != nil {
 		c.explain(a, cause, &f)
@@ -50,8 +59,8 @@ func (c *call) send(ctx context.Context, a *attempt) retry.Reply {
 
 // exchange does the round trip, and for JSON or a resume the reading that
 // belongs inside the attempt.
-func (c *call) exchange(a *attempt, cancel context.CancelCauseFunc, order *wire.Order, f *facts) {
-	if f.resp, f.Facts, f.err = a.trip.Send(&a.ctx, cancel, order); f.err != nil {
+func (c *call) exchange(ctx context.Context, a *attempt, cancel context.CancelCauseFunc, order *wire.Order, f *facts) {
+	if f.resp, f.Facts, f.err = a.trip.Send(ctx, cancel, order); f.err != nil {
 		return
 	}
 	a.answer = answer{resp: f.resp, wire: a.trip.Body()}

@@ -74,6 +74,11 @@ func (d *admission) revoked() bool {
 	return false
 }
 
+// told returns what policies and tracers are told of an attempt's result.
+func (r *result) told() policy.Result {
+	return policy.Result{Outcome: r.outcome, Partial: r.partial, Took: r.took, Err: r.err, RetryAfter: r.hint}
+}
+
 // report tells the policies from the given one on how the attempt ended:
 // Revokers first, since the others may release attempts that are waiting.
 func (d *admission) report(ctx context.Context, a *policy.Attempt, from int, r *result) {
@@ -83,7 +88,7 @@ func (d *admission) report(ctx context.Context, a *policy.Attempt, from int, r *
 			d.report(ctx, a, from, r)
 		}
 	}()
-	heard := policy.Result{Outcome: r.outcome, Partial: r.partial, Took: r.took, Err: r.err, RetryAfter: r.hint}
+	heard := r.told()
 	for _, revokersOnly := range [...]bool{true, false} {
 		for i := from; i < d.n; i++ {
 			pass := d.at(i)

@@ -47,7 +47,7 @@ func (c *state) try(ctx context.Context, a *policy.Attempt, route router, op ope
 	}
 	for bounded.Err() == nil {
 		if route == nil && len(c.policies) == 0 {
-			c.invoke(ctx, bounded, false, op, r)
+			c.invoke(ctx, bounded, a, false, op, r)
 			return
 		}
 		if c.admit(ctx, bounded, a, route, op, r) {
@@ -80,7 +80,7 @@ func (c *state) admit(ctx, bounded context.Context, a *policy.Attempt, route rou
 	if passed.revoked() || bounded.Err() != nil {
 		return false
 	}
-	c.invoke(ctx, bounded, passed.wantsTime, op, r)
+	c.invoke(ctx, bounded, a, passed.wantsTime, op, r)
 	if c.race != nil && r.stop != Succeeded {
 		c.race.hear(r)
 	}
@@ -88,7 +88,7 @@ func (c *state) admit(ctx, bounded context.Context, a *policy.Attempt, route rou
 }
 
 // invoke runs op, which the policies have admitted.
-func (c *state) invoke(ctx, bounded context.Context, wantsTime bool, op operation, r *result) {
+func (c *state) invoke(ctx, bounded context.Context, a *policy.Attempt, wantsTime bool, op operation, r *result) {
 	if c.resetAfter > 0 {
 		bounded = ctx
 	}
@@ -97,6 +97,12 @@ func (c *state) invoke(ctx, bounded context.Context, wantsTime bool, op operatio
 		var cancel context.CancelFunc
 		attempt, cancel = c.clock.WithTimeout(bounded, c.timeout)
 		defer cancel()
+	}
+	if c.tracer != nil {
+		var end func(policy.Result)
+		attempt, end = c.tracer.StartAttempt(attempt, *a)
+		defer func() { end(r.told()) }()
+		wantsTime = true
 	}
 	r.outcome = policy.Abandoned // stands if op panics
 	var start time.Time

@@ -69,7 +69,7 @@ func (c *state) announce(r *result, delay time.Duration) {
 	if c.race != nil && c.race.latest != nil {
 		c.race.latest.Hold()
 	}
-	if c.observe != nil {
+	if c.observed() {
 		c.emit(r, r.err, delay)
 	}
 	c.retries++
@@ -86,7 +86,12 @@ func (c *state) emit(r *result, err error, delay time.Duration) {
 	if c.race != nil {
 		e = c.race.adapter.Label(e, c.race.latest)
 	}
-	c.observe(c.ctx, e)
+	if c.observe != nil {
+		c.observe(c.ctx, e)
+	}
+	if c.tracer != nil {
+		c.tracer.Observe(c.ctx, e)
+	}
 }
 
 func (e *Event) log(ctx context.Context, l *slog.Logger) {

@@ -52,7 +52,7 @@ func (c *state) begin(ctx context.Context, opts []Option) error {
 	c.ctx = ctx
 	_, timed := ctx.Deadline()
 	c.timed = timed || c.ownClock || c.elapsed > 0 || c.resetAfter > 0
-	if c.elapsed > 0 || c.observe != nil {
+	if c.elapsed > 0 || c.observed() {
 		c.began = c.clock.Now()
 		c.deadline = c.began.Add(c.elapsed)
 	}
@@ -63,6 +63,9 @@ func (c *state) begin(ctx context.Context, opts []Option) error {
 // and waits between them, until one ends the call. If r already holds a
 // failure, that was the first round.
 func (c *state) loop(r *result, round func(policy.Kind)) error {
+	if c.tracer != nil {
+		c.ctx = c.tracer.StartCall(c.ctx, c.name)
+	}
 	if r.err != nil {
 		c.judge(c.ctx, c.ctx, r.err, r)
 	} else {
@@ -118,7 +121,7 @@ func (c *state) end(r *result) error {
 	if r.reason != nil && c.retries+c.copies > 0 || r.why == WhyToldNotTo {
 		noteGiveUp(c.ctx)
 	}
-	if c.observe != nil {
+	if c.observed() {
 		c.emit(r, err, 0)
 	}
 	if c.borrowed && c.race == nil { // an adapter may still ask about its call

@@ -44,6 +44,7 @@ type settings struct {
 	ownClock   bool // so a timeout need not show as the context's deadline
 	rand       func() float64
 	observe    func(context.Context, Event)
+	tracer     Tracer
 	name       string
 	release    any   // a func(T), for Hedge's T
 	invalid    error // from the first bad option
@@ -68,6 +69,7 @@ const (
 	tagPolicies
 	tagClock
 	tagObserver
+	tagTracer
 
 	// The rest are plain: they have no bearing on an attempt that succeeds.
 	tagPlainBundle
@@ -141,6 +143,8 @@ func (s *settings) apply(opts []Option) {
 			s.rand = ref.(func() float64)
 		case tagObserver:
 			s.addObserver(ref.(func(context.Context, Event)))
+		case tagTracer:
+			s.tracer = ref.(Tracer)
 		case tagName:
 			s.name = ref.(string)
 		case tagRelease:
