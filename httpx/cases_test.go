@@ -82,14 +82,13 @@ func gzipped(data []byte) string {
 	return packed.String()
 }
 
-// unrecorded starts a server on loopback that keeps nothing of its requests, and
-// allows an HTTP/2 connection so many streams.
-func unrecorded(t *testing.T, p ht.Protocol, streams int, h http.HandlerFunc) (address string, transport *http.Transport) {
+// unrecorded starts a server on loopback that keeps nothing of its requests.
+func unrecorded(t *testing.T, p ht.Protocol, h http.HandlerFunc) (address string, transport *http.Transport) {
 	var protocols http.Protocols
 	protocols.SetHTTP1(p == ht.HTTP1)
 	protocols.SetUnencryptedHTTP2(p == ht.HTTP2)
 	s := httptest.NewUnstartedServer(h)
-	s.Config.Protocols, s.Config.HTTP2 = &protocols, &http.HTTP2Config{MaxConcurrentStreams: streams}
+	s.Config.Protocols = &protocols
 	s.Start()
 	t.Cleanup(s.Close)
 	return s.URL, &http.Transport{Protocols: &protocols}

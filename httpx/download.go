@@ -61,6 +61,8 @@ func (c *call) newDownload(a *attempt) io.ReadCloser {
 	first := c.cfg.firstSilence()
 	if !c.cfg.stallSet {
 		first = silence.Sooner(first, c.cfg.idle/2) // leaves a replacement time to help
+	} else if !at.Ranged() {
+		first = 0 // to cancel it would be to meet the same pause again
 	}
 	d.watch.Init(&c.transport.timers, c.loop.Clock(), d, silence.Sooner(first, c.cfg.idle))
 	d.use(piece{body: a.answer.body(), wire: a.answer.wire})

@@ -85,7 +85,7 @@ func TestAnEmptyReplyThatIsNeverClosedKeepsNoMemory(t *testing.T) {
 	}
 	eachCase(t, map[string]empty{"HEAD": {"HEAD", 200}, "204": {"POST", 204}, "an empty 200": {"GET", 200}}, func(t *testing.T, tt empty) {
 		ht.EachProtocol(t, func(t *testing.T, p ht.Protocol) {
-			address, transport := unrecorded(t, p, 0, ht.Reply(tt.status, "", "ETag", `"1"`))
+			address, transport := unrecorded(t, p, ht.Reply(tt.status, "", "ETag", `"1"`))
 			ctx := within(t, time.Minute)
 			kept := func(c *http.Client) int64 {
 				wantStatus(t, c, request(ctx, tt.method, address, nil), tt.status)

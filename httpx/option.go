@@ -33,7 +33,7 @@ func WithRetry(opts ...retry.Option) Option {
 
 // WithStallTimeout cancels and retries an attempt that goes d without progress:
 // no upload bytes taken, no 1xx reply or response headers, or no bytes of a body
-// that can be fetched again. Time spent waiting on the caller does not count.
+// that Range can resume. Time spent waiting on the caller does not count.
 //
 // It replaces the default, under which silence cancels nothing and a silent read
 // is raced. Unlike the default it resends a slow PUT, which may then land after a

@@ -1,6 +1,7 @@
 package httpx_test
 
 import (
+	"context"
 	"errors"
 	"io"
 	"math"
@@ -21,22 +22,53 @@ import (
 func TestABurstOfPostsOverAServersStreamLimit(t *testing.T) {
 	const calls, streams = 200, 16
 	eachCase(t, map[string]func() io.Reader{"no body": noContent, "a body": replayableContent}, func(t *testing.T, content func() io.Reader) {
-		var applied, failed atomic.Int32
-		address, transport := unrecorded(t, ht.HTTP2, streams, ht.Late(20*ms, func(http.ResponseWriter, *http.Request) { applied.Add(1) }))
-		c, ctx := client(transport), within(t, 20*sec)
-		var burst sync.WaitGroup
-		var example sync.Once
-		for range calls {
-			burst.Go(func() {
-				if _, err := send(c, request(ctx, "POST", address, content())); err != nil {
-					failed.Add(1)
-					example.Do(func() { t.Log(err) })
-				}
-			})
-		}
-		burst.Wait()
-		tu.Equal(t, "failed and applied", []int32{failed.Load(), applied.Load()}, []int32{0, calls})
+		synctest.Test(t, func(t *testing.T) {
+			var applied, failed atomic.Int32
+			transport := withFewStreams(t, streams, ht.Late(20*ms, func(http.ResponseWriter, *http.Request) { applied.Add(1) }))
+			c, ctx := client(transport), within(t, 20*sec)
+			var burst sync.WaitGroup
+			var example sync.Once
+			for range calls {
+				burst.Go(func() {
+					if _, err := send(c, request(ctx, "POST", "http://a.test", content())); err != nil {
+						failed.Add(1)
+						example.Do(func() { t.Log(err) })
+					}
+				})
+			}
+			burst.Wait()
+			tu.Equal(t, "failed and applied", []int32{failed.Load(), applied.Load()}, []int32{0, calls})
+		})
 	})
+}
+
+// withFewStreams returns a transport to an HTTP/2 server in memory that allows a
+// connection so many streams.
+func withFewStreams(t *testing.T, streams int, h http.HandlerFunc) *http.Transport {
+	var protocols http.Protocols
+	protocols.SetUnencryptedHTTP2(true)
+	accepted := make(handedOver)
+	server := &http.Server{Handler: h, Protocols: &protocols, HTTP2: &http.HTTP2Config{MaxConcurrentStreams: streams}}
+	go func() { _ = server.Serve(accepted) }()
+	t.Cleanup(func() { server.Close() })
+	return &http.Transport{Protocols: &protocols, DialContext: func(context.Context, string, string) (net.Conn, error) {
+		near, far := net.Pipe()
+		accepted <- far
+		return near, nil
+	}}
+}
+
+// handedOver is a listener that accepts what it is sent.
+type handedOver chan net.Conn
+
+func (l handedOver) Close() error { close(l); return nil }
+func (handedOver) Addr() net.Addr { return &net.TCPAddr{} }
+
+func (l handedOver) Accept() (net.Conn, error) {
+	if conn, ok := <-l; ok {
+		return conn, nil
+	}
+	return nil, net.ErrClosed
 }
 
 func TestAPostThatHTTP2TurnsAwayIsResentAsByAPlainClient(t *testing.T) {

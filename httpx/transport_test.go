@@ -116,12 +116,7 @@ func TestStatuses(t *testing.T) {
 }
 
 func TestTheLastResponseComesBackWhole(t *testing.T) {
-	refuseRetries := httpx.WithRetry(retry.WithPolicy(policy.Funcs{Before: func(_ context.Context, a policy.Attempt) error {
-		if a.Kind == policy.Retry {
-			return policy.ErrOpen
-		}
-		return nil
-	}}))
+	refuseRetries := httpx.WithRetry(retry.WithPolicy(policy.Funcs{Before: refuseRetry}))
 	ht.InBubbles(t, func(t *testing.T, p ht.Protocol) {
 		for _, size := range []int{0, 20, 64 << 10, 1 << 20} {
 			text := string(tu.Payload(size, 1))

@@ -14,6 +14,7 @@ import (
 type Host struct {
 	major    atomic.Int32
 	answers  atomic.Uint32
+	opening  atomic.Pointer[opening]  // nil once it is over
 	suspects atomic.Pointer[suspects] // nil while there has been no trouble
 }
 

@@ -115,12 +115,16 @@ func (h *Host) AnyShared(now time.Time) (found bool) {
 	return found
 }
 
-// LeaveShared is for a request that must decide before it knows its connection.
-// It reports whether that request should close the HTTP/2 connection it gets.
-func (h *Host) LeaveShared(now time.Time) (leave bool) {
+// LeaveAny is for a request that must decide before it knows its connection. It
+// reports whether that request should close the one that it gets, because one is
+// suspect: any, or if sharedOnly is true, one that is HTTP/2.
+func (h *Host) LeaveAny(sharedOnly bool, now time.Time) (leave bool) {
 	h.with(now, func(s *suspects) {
+		if sharedOnly && s.shared == 0 {
+			return
+		}
 		for id, found := range s.known {
-			if found.shared && !found.left {
+			if !found.left && (found.shared || !sharedOnly) {
 				leave = s.leave(id)
 				return
 			}

@@ -40,7 +40,6 @@ var (
 		"invalid Transfer-Encoding request header",
 		"invalid Trailer key",
 		"invalid request :path",
-		"invalid :protocol header",
 		"request header list larger than",
 	}
 	// The body does not match ContentLength, which shows once it is on its way.

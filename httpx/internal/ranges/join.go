@@ -57,7 +57,7 @@ func (p *Position) Join(resp *http.Response, body io.Reader) (Rest, error) {
 		return Rest{}, err
 	}
 	ranged := resp.StatusCode == http.StatusPartialContent
-	if p.doubtful || p.hashed && (!ranged || !p.ranged()) {
+	if p.doubtful || p.hashed && (!ranged || !p.Ranged()) {
 		err = p.compare(resp, s, body)
 	} else if s.start > p.next {
 		err = changed("it is not the range that was asked for")

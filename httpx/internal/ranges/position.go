@@ -69,8 +69,8 @@ func (p *Position) Length() int64 { return p.end - p.start }
 // AtEnd reports whether the reader has had just that many.
 func (p *Position) AtEnd() bool { return p.next == p.end }
 
-// ranged reports whether to continue with a Range request.
-func (p *Position) ranged() bool { return p.seekable && p.strong() != "" }
+// Ranged reports whether to continue with a Range request.
+func (p *Position) Ranged() bool { return p.seekable && p.strong() != "" }
 
 // wanted returns the first offset that such a request needs.
 func (p *Position) wanted() int64 {
@@ -87,7 +87,7 @@ func (p *Position) wanted() int64 {
 func (p *Position) Ask(h http.Header) {
 	h.Del("If-None-Match")
 	h.Del("If-Modified-Since")
-	if !p.ranged() {
+	if !p.Ranged() {
 		return
 	}
 	bytes := fmt.Sprintf("bytes=%d-", p.wanted())

@@ -51,7 +51,7 @@ func (v *validators) age() (time.Duration, bool) {
 // ETag. Servers such as nginx make that of a time in whole seconds.
 func (v *validators) fresh() bool {
 	age, ok := v.age()
-	return ok && age.Abs() <= time.Second
+	return ok && age <= time.Second
 }
 
 // strong returns the validator that identifies the exact bytes, or "".

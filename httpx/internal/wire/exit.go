@@ -8,6 +8,7 @@ import (
 
 	"github.com/retrykit/retrykit/httpx/internal/conns"
 	"github.com/retrykit/retrykit/httpx/internal/nethttp"
+	"github.com/retrykit/retrykit/httpx/internal/replay"
 )
 
 // An exit is how one round trip leaves a suspect connection. net/http has no
@@ -20,8 +21,10 @@ import (
 //     retires the connection, fails unsent, and is sent again.
 //   - That needs the very header that http.Transport was given. Behind a wrapper
 //     the request asks once, beforehand, and is the last on the old connection.
+//     So is one there that net/http could not move, for want of GetBody.
 type exit struct {
 	header  http.Header // the request's, if it may be changed
+	fixed   bool        // the wrapper would see it fail if its connection were closed
 	dropped bool        // the first way was taken, on the latest connection
 	spoiled bool        // the second
 	closing bool        // the third
@@ -30,19 +33,20 @@ type exit struct {
 // caused reports whether err is only the result of leaving a connection.
 func (e *exit) caused(err error) bool { return e.dropped || e.spoiled && nethttp.Unwritable(err) }
 
-// planExit readies req to leave an HTTP/2 connection, if one is suspect.
+// planExit readies req to leave a connection.
 func (t *Trip) planExit(req *http.Request) {
 	o := &t.order
 	now := o.Clock.Now()
-	if req.Header == nil || req.Header.Get("Upgrade") != "" || !o.Host.AnyShared(now) {
-		return
-	}
+	_, bare := o.Next.(*http.Transport)
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if _, bare := o.Next.(*http.Transport); bare {
+	t.exit.fixed = !bare && replay.HasBody(req) && req.GetBody == nil
+	switch {
+	case req.Header == nil || req.Header.Get("Upgrade") != "":
+	case bare && o.Host.AnyShared(now):
 		req.Header = CopyHeader(req.Header)
 		t.exit.header = req.Header
-	} else if o.Host.LeaveShared(now) {
+	case !bare && o.Host.LeaveAny(!t.exit.fixed, now):
 		req.Close, t.exit.closing = true, true
 	}
 }
@@ -51,7 +55,7 @@ func (t *Trip) planExit(req *http.Request) {
 // whether that is to be closed. t.mu is held.
 func (t *Trip) leave(info httptrace.GotConnInfo) (drop bool) {
 	o, e := &t.order, &t.exit
-	if e.dropped = false; !info.Reused || e.closing || !o.Host.Troubled() && o.Distrust.IsZero() {
+	if e.dropped = false; !info.Reused || e.closing || e.fixed || !o.Host.Troubled() && o.Distrust.IsZero() {
 		return false
 	}
 	if o.Host.Exclusive(info.Conn) {

@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"net/http/httptrace"
 	"net/textproto"
+	"time"
 
 	"github.com/retrykit/retrykit/httpx/internal/conns"
 	"github.com/retrykit/retrykit/httpx/internal/nethttp"
@@ -93,6 +94,15 @@ func (t *Trip) gotConn(info httptrace.GotConnInfo) {
 	}
 	if endless {
 		t.cancel(errTooManyResends)
+	}
+	switch {
+	case info.Reused && !o.Host.Opening(), o.Host.Exclusive(info.Conn):
+	case !info.Reused:
+		o.Host.Opened()
+	default:
+		if wait := o.Host.Joined(); o.Class == Once {
+			time.Sleep(wait)
+		}
 	}
 }
 

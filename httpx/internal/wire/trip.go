@@ -123,7 +123,7 @@ func (t *Trip) roundTrip(ctx context.Context, req *http.Request, disguise bool) 
 	if o.Class == Once {
 		t.forbidReplay(req, disguise)
 	}
-	if o.Host.Troubled() {
+	if o.Host.Troubled() || !o.Distrust.IsZero() {
 		t.planExit(req)
 	}
 	resp, err := o.Next.RoundTrip(req)

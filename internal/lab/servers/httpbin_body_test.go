@@ -62,15 +62,21 @@ func TestHTTPBinRangeResumes(t *testing.T) {
 
 func TestHTTPBinCutBodyWithNoValidator(t *testing.T) {
 	s := startHTTPBin(t)
-	for _, endpoint := range []string{"bytes", "stream-bytes"} {
+	for endpoint, want := range map[string]struct {
+		ending   ending
+		attempts []int
+	}{
+		"bytes":        {fine, []int{200, 200}}, // it has a length, so it is fetched again
+		"stream-bytes": {cutShort, []int{200}},
+	} {
 		t.Run(endpoint, func(t *testing.T) {
 			url := s.URL + "/" + endpoint + "/50000?seed=1"
 			whole := newClient(t, &http.Transport{}).mustFetch(t, get.request(t, url, nil))
 			c := poisoned(t, s, limitData(downstream, 30_000), 1)
 			_, body, err := c.fetch(get.request(t, url, nil))
-			check(t, "error", cutShort, endingOf(err))
+			check(t, "error", want.ending, endingOf(err))
 			check(t, "bytes before the error", digest(whole[:len(body)]), digest(body))
-			check(t, "attempts", []int{200}, c.statuses())
+			check(t, "attempts", want.attempts, c.statuses())
 		})
 	}
 }

@@ -83,7 +83,7 @@ func TestNginxDownloadOutlivesTheServer(t *testing.T) {
 	})
 }
 
-func TestNginxDownloadThatCannotResume(t *testing.T) {
+func TestNginxDownloadThatRangeCannotServe(t *testing.T) {
 	file := noise(1, fileSize)
 	replaceWith := func(size int) func(*nginx) {
 		return func(n *nginx) { n.publish("file", noise(2, size)) }
@@ -99,7 +99,8 @@ func TestNginxDownloadThatCannotResume(t *testing.T) {
 		{"replaced, with no ETag", "etag off;", replaceWith(fileSize), changed, []int{200, 200}},
 		{"replaced by less than was read", "", replaceWith(10), changed, []int{200, 200}},
 		{"removed", "", func(n *nginx) { must(n.t, os.Remove(n.command.Dir+"/file")) }, cutShort, []int{200, 404}},
-		{"compressed on the fly", gzipOn, func(*nginx) {}, cutShort, []int{200}},
+		{"compressed on the fly", gzipOn, func(*nginx) {}, fine, []int{200, 200}},
+		{"compressed, and replaced", gzipOn, replaceWith(fileSize), changed, []int{200, 200}},
 	}
 	for _, tt := range tests {
 		t.Run(tt.name, func(t *testing.T) {
