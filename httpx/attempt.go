@@ -19,6 +19,7 @@ type attempt struct {
 	call *call
 	kind policy.Kind
 	copy copyKind
+	to   destination
 
 	ctx    attemptContext
 	brake  brake

@@ -18,6 +18,8 @@ type call struct {
 	plan
 	transport *Transport
 	host      *host
+	tour      *tour           // nil unless the host names a pool
+	learner   []policy.Policy // of the delay before a hedge, if that is learned
 	next      http.RoundTripper
 	scope     *scope // for requests to next
 
@@ -35,6 +37,7 @@ type call struct {
 func (t *Transport) newCall(p plan) *call {
 	c := &call{plan: p, transport: t, host: t.hosts.find(p.req.URL)}
 	c.assess()
+	c.tour = newTour(&c.plan)
 	if c.next, c.scope = t.inner.find(); c.scope == noScope && !isHTTP(p.req) {
 		c.next = t.inner.forOtherSchemes(c.next)
 	}
@@ -81,7 +84,7 @@ func (c *call) run(ctx context.Context) (*attempt, error) {
 	}
 	work := retry.Plan{Adapter: c, Policies: c.policies(), Path: c.req.URL.Path}
 	if c.hedgeable() && c.body.Shareable() {
-		work.Hedge = c.cfg.hedge
+		work.Hedge, c.learner = c.cfg.hedging(c.req.URL)
 	}
 	if c.rest != nil {
 		work.Failure, work.Undoes = c.rest.failure, c.rest.first && c.rest.meagre
@@ -98,24 +101,6 @@ func (c *call) run(ctx context.Context) (*attempt, error) {
 		}
 	}
 	return a, err
-}
-
-func (c *call) policies() []policy.Policy {
-	table, h := c.cfg.hosts, c.host
-	if table != &c.transport.hosts {
-		h = table.find(c.req.URL)
-	}
-	return table.policiesOf(h)
-}
-
-// Route implements retry.Adapter. Every attempt goes to the request's own host.
-func (c *call) Route(next policy.Attempt, _ error) (retry.Try, []policy.Policy, error) {
-	a := &c.first
-	if c.field.begun() {
-		a = new(attempt)
-	}
-	a.call, a.kind = c, next.Kind
-	return a, nil, nil
 }
 
 // Label implements retry.Adapter.

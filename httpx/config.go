@@ -14,6 +14,9 @@ import (
 type config struct {
 	retry       retry.Option
 	hosts       *hostTable // has the policies
+	ownHosts    bool       // those are not the default
+	quantiles   *hostTable // has a policy.Quantile for each host, which overrides hedge
+	services    []*service // the latest first
 	classifiers []Classifier
 	hook        attemptHook
 	resendOn    []int

@@ -54,7 +54,7 @@ func (c *call) newDownload(a *attempt) io.ReadCloser {
 	if attempts, _ := c.loop.Limits(); attempts == 1 || methodOf(c.req) != http.MethodGet || replay.HasBody(c.req) || !at.Start(a.answer.resp) {
 		return nil
 	}
-	d := &download{origin: c, progress: progress{req: c.req, at: at, mark: at.Progress()}, spare: maxSilenceCopies}
+	d := &download{origin: c, progress: progress{req: c.req, member: a.to.member(), at: at, mark: at.Progress()}, spare: maxSilenceCopies}
 	if a.copy == original {
 		d.spare = c.field.spareCopies()
 	}

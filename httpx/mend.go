@@ -29,6 +29,7 @@ var errMeagre = fmt.Errorf("gave up after %d connections that brought next to no
 // progress is how far a download has got.
 type progress struct {
 	req     *http.Request // that fetches it
+	member  string        // of a pool, that sent the latest piece
 	at      ranges.Position
 	mark    int64 // at.Progress() when the latest piece began
 	resumes int
@@ -63,7 +64,7 @@ func (m *mend) run(ctx context.Context) {
 			return
 		}
 		if p := a.piece; p != nil {
-			if m.at = *p.at; len(p.ahead) > 0 || p.err == io.EOF {
+			if m.at, m.member = *p.at, a.to.member(); len(p.ahead) > 0 || p.err == io.EOF {
 				m.piece = p
 				return
 			}
@@ -90,7 +91,7 @@ func (m *mend) run(ctx context.Context) {
 
 // newCall returns the call for the rest, unless too many have brought too little.
 func (m *mend) newCall() (*call, bool) {
-	r := &resume{at: &m.at, spare: m.spare, failure: m.interruption(), watch: m.watch, first: m.resumes == 0}
+	r := &resume{at: &m.at, member: m.member, spare: m.spare, failure: m.interruption(), watch: m.watch, first: m.resumes == 0}
 	if r.meagre = m.at.Progress()-m.mark < min(max(m.at.Length()/1000, minFairShare), maxFairShare); r.meagre {
 		m.meagre++
 	}

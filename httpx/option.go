@@ -86,7 +86,7 @@ func WithHedge(after time.Duration) Option {
 	if after < 0 {
 		return invalid("WithHedge(%v): must not be negative", after)
 	}
-	return func(c *config) { c.hedge = after }
+	return func(c *config) { c.hedge, c.quantiles = after, nil }
 }
 
 // WithHostPolicies replaces the default of one policy.NewBudget for each host;
@@ -99,7 +99,7 @@ func WithHedge(after time.Duration) Option {
 // 20,000. A host that was forgotten starts afresh.
 func WithHostPolicies(build func(host string) []policy.Policy) Option {
 	hosts := &hostTable{build: build}
-	return func(c *config) { c.hosts = hosts }
+	return func(c *config) { c.hosts, c.ownHosts = hosts, true }
 }
 
 // WithClassifier lets classify overrule what is retried. With several, the

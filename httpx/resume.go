@@ -21,6 +21,7 @@ const (
 type resume struct {
 	at       *ranges.Position
 	failure  error          // that the call begins from
+	member   string         // of a pool, that sent the last piece
 	first    bool           // it follows the download's first response
 	meagre   bool           // the last piece brought next to nothing
 	spare    int            // see field

@@ -18,7 +18,7 @@ import (
 func (c *call) send(ctx context.Context, a *attempt) retry.Reply {
 	caller := c.req.Context()
 	order := wire.Order{
-		Next: c.next, Request: c.req, Body: &c.body, Host: &c.host.conns, Clock: c.loop.Clock(),
+		Next: c.next, Request: a.to.req, Body: &c.body, Host: &a.to.host.conns, Clock: c.loop.Clock(),
 		Watch: &a.watch, Class: c.class, Retry: a.kind != policy.First,
 	}
 	own, cancel := context.WithCancelCause(caller)
@@ -65,6 +65,9 @@ func (c *call) exchange(ctx context.Context, a *attempt, cancel context.CancelCa
 	}
 	a.answer = answer{resp: f.resp, wire: a.trip.Body()}
 	a.watch.Pause()
+	if a.to.stop != nil && isRedirect(f.resp) {
+		a.to.stop.relocate(f.resp, c.req.URL)
+	}
 	c.noteAnswer(a)
 	f.said = c.classify(a, nil)
 	if !c.whole && c.rest == nil || f.said.Decision == Retry || f.resp.StatusCode/100 != 2 {
@@ -128,7 +131,7 @@ func (c *call) conclude(a *attempt, f *facts) retry.Reply {
 		c.field.noteFailure(f)
 	}
 
-	failed := &failure{req: c.req, cause: f.err, outcome: v.outcome, transient: v.again}
+	failed := &failure{req: a.to.req, cause: f.err, outcome: v.outcome, transient: v.again}
 	hint := f.said.After
 	if f.resp != nil {
 		failed.status, failed.cause = f.resp.StatusCode, &StatusError{StatusCode: f.resp.StatusCode}
@@ -154,6 +157,7 @@ func (c *call) conclude(a *attempt, f *facts) retry.Reply {
 	case !c.body.Keep():
 		reply.Why = retry.WhyBodyNotHeld
 	default:
+		reply.Elsewhere = c.tour != nil && !v.outcome.Healthy() && c.tour.route.Elsewhere(c.loop.Clock())
 		return reply
 	}
 	reply.Err = retry.Permanent(reply.Err)

@@ -48,7 +48,7 @@ func (c *call) silent(a *attempt, quiet time.Duration) (again time.Duration) {
 		return limit.limit
 	}
 	a.vigil.slow = true
-	if usual := c.host.slow.Usual(c.loop.Clock().Now()); quiet < usual && !a.vigil.reading {
+	if usual := a.to.host.slow.Usual(c.loop.Clock().Now()); quiet < usual && !a.vigil.reading {
 		return silence.Sooner(usual, limit.limit)
 	}
 	a.trip.Suspect()
@@ -78,6 +78,6 @@ func (c *call) silenceLimit(reading bool) silenceError {
 // noteAnswer tells the host of a read that it answered after a long silence.
 func (c *call) noteAnswer(a *attempt) {
 	if status := a.answer.resp.StatusCode; a.vigil.slow && c.class == wire.Read && !retryableStatus(status) {
-		c.host.slow.Add(a.watch.Longest(), c.loop.Clock().Now())
+		a.to.host.slow.Add(a.watch.Longest(), c.loop.Clock().Now())
 	}
 }

@@ -1,7 +1,7 @@
 // Package policy holds state that calls share, and that decides whether an
 // attempt may start: a retry [Budget], a circuit [Breaker], a [Bulkhead], a
 // [Pause] on server hints, an adaptive [Throttle] and a [Limiter] that finds a
-// server's capacity. A [Quantile] learns
+// server's capacity. A [Pool] chooses among replicas, and a [Quantile] learns
 // when to hedge.
 //
 // Make a policy once for each dependency and pass it to every call, with

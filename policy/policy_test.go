@@ -72,14 +72,19 @@ func TestNonsensePanicsNamingTheOption(t *testing.T) {
 		"WithStateChange":      func() { policy.WithStateChange(nil) },
 		"NewBulkhead":          func() { policy.NewBulkhead(0) },
 		"WithSlotWait":         func() { policy.WithSlotWait(-1) },
-		"WithLimitWait":        func() { policy.WithLimitWait(-1) },
-		"NewQuantile":          func() { policy.NewQuantile(95) },
-		"NewQuantile:":         func() { policy.NewQuantile(math.NaN()) },
-		"WithMaxPause":         func() { policy.WithMaxPause(0) },
-		"WithMultiplier":       func() { policy.WithMultiplier(0.5) },
-		"WithWindow":           func() { policy.WithWindow(0) },
-		"Gate":                 func() { policy.Gate(nil) },
-		"option":               func() { policy.NewBudget(nil) },
+		"WithPoolPolicies":     func() { policy.WithPoolPolicies((*policy.Budget)(nil)) },
+		"WithMemberPolicies":   func() { policy.WithMemberPolicies(nil) },
+		"WithMemberPolicies:": func() {
+			policy.NewPool([]int{1}, policy.WithMemberPolicies(func() []policy.Policy { return []policy.Policy{nil} }))
+		},
+		"WithLimitWait":  func() { policy.WithLimitWait(-1) },
+		"NewQuantile":    func() { policy.NewQuantile(95) },
+		"NewQuantile:":   func() { policy.NewQuantile(math.NaN()) },
+		"WithMaxPause":   func() { policy.WithMaxPause(0) },
+		"WithMultiplier": func() { policy.WithMultiplier(0.5) },
+		"WithWindow":     func() { policy.WithWindow(0) },
+		"Gate":           func() { policy.Gate(nil) },
+		"option":         func() { policy.NewBudget(nil) },
 	} {
 		if p := fmt.Sprint(testutil.Panic(build)); !strings.Contains(p, name) {
 			t.Errorf("panic %q does not name %s", p, name)

@@ -19,7 +19,9 @@ func TestAllocations(t *testing.T) {
 	defer cancel()
 	plain := retry.Options(retry.WithMaxAttempts(4), every(0))
 	guarded := retry.Options(retry.WithPolicy(policy.NewPause(), policy.NewBudget(), policy.NewBreaker(), policy.NewBulkhead(1), policy.NewThrottle()))
+	adaptive := retry.WithPolicy(policy.NewQuantile(0.95), policy.NewLimiter())
 	observed := retry.Options(retry.WithObserver(new(retry.Stats).Observe), retry.WithLogger(slog.New(slog.DiscardHandler)))
+	pool := policy.NewPool([]string{"a", "b", "c"})
 	run := func(ctx context.Context, failures int, opts ...retry.Option) {
 		_, err := retry.Run(ctx, func(context.Context) (int, error) {
 			if failures--; failures >= 0 {
@@ -42,6 +44,10 @@ func TestAllocations(t *testing.T) {
 		"observers":         {func() { run(t.Context(), 0, observed) }, 0},
 		"three failures":    {func() { run(t.Context(), 3, plain) }, 0},
 		"Do, with a bundle": {func() { _ = retry.Do(t.Context(), func(context.Context) error { return nil }, plain) }, 0},
+		"Across": {func() {
+			_, _ = retry.Across(t.Context(), pool, func(context.Context, string) (int, error) { return 1, nil }, plain)
+		}, 0},
+		"a limiter and a quantile": {func() { run(t.Context(), 0, adaptive) }, 0},
 		"inline options": {func() {
 			run(t.Context(), 0, retry.WithMaxAttempts(4), retry.WithBackoff(backoff.FullJitter(backoff.Exponential(ms, sec))))
 		}, 2},

@@ -10,7 +10,7 @@ type Figures struct {
 	Calls, Failed int
 	Success       float64       // percent
 	Load          float64       // requests for each call, from the start of the span on
-	Wasted float64 // percent of those requests that ended no call in success
+	Wasted        float64       // percent of those requests that ended no call in success
 	Mean          time.Duration // of all calls
 	P99, Longest  time.Duration // of those that succeeded
 }

@@ -20,22 +20,26 @@ func sweep(t *testing.T) {
 	}
 }
 
+// seeds returns how many seeds to play.
+func seeds(t *testing.T) uint64 {
+	if testing.Short() {
+		t.Skip("simulations are slow")
+	}
+	if *full {
+		return *fullSeeds
+	}
+	return 1
+}
+
 // worst plays a scenario with each seed, and returns the worst of each figure
 // for the calls since from. Goodput is measured from then to the last arrival.
 func worst(t *testing.T, s Scenario, c Client, from time.Duration) (w Figures, goodput float64) {
 	t.Helper()
-	if testing.Short() {
-		t.Skip("simulations are slow")
-	}
-	seeds := uint64(1)
-	if *full {
-		seeds = *fullSeeds
-	}
 	var to time.Duration
 	for _, stretch := range s.Traffic {
 		to += stretch.For
 	}
-	for seed := range seeds {
+	for seed := range seeds(t) {
 		run := Simulate(t, s, c, seed)
 		f, g := run.Since(from), run.Goodput(from, to)
 		if seed == 0 {
