@@ -48,7 +48,7 @@ func (r *Route[E]) Prefer(value E) {
 // which the attempt must pass. If one of those refuses, call Next again with the
 // refusal: it returns another member, or the refusal once all have refused.
 func (r *Route[E]) Next(a Attempt, refusal error) (E, []Policy, error) {
-	pick := pick{roster: &r.pool.roster, visits: &r.visits, now: latency.Now(a.Clock), number: max(a.Number, 1), best: -1}
+	pick := pick{roster: &r.pool.roster, now: latency.Now(a.Clock), number: max(a.Number, 1), best: -1}
 	random := a.Rand()
 	pick.mu.Lock()
 	defer pick.mu.Unlock()
@@ -58,12 +58,12 @@ func (r *Route[E]) Next(a Attempt, refusal error) (E, []Policy, error) {
 	}
 	if r.preferred != nil {
 		if i := slices.Index(pick.members, r.preferred); i >= 0 {
-			pick.consider(i)
+			pick.consider(&r.visits, i)
 		}
 		r.preferred = nil
 	}
 	if pick.fresh == 0 {
-		pick.search(random)
+		pick.search(&r.visits, random)
 	}
 	if pick.best < 0 {
 		var none E
@@ -98,10 +98,10 @@ const (
 	down                    // it has failed a probe too
 )
 
-// A pick is the search for one attempt's member, under the roster's lock.
+// A pick is the search for one attempt's member, under the roster's lock. It
+// does not hold the call's visits, which would then escape to the heap.
 type pick struct {
 	*roster
-	visits *visits
 	now    latency.Instant
 	number int
 
@@ -111,13 +111,13 @@ type pick struct {
 	cost     float64
 }
 
-func (p *pick) search(random float64) {
+func (p *pick) search(v *visits, random float64) {
 	n := len(p.members)
 	if n > choices && !p.inOrder {
 		var source rand.PCG
 		source.Seed(uint64(random*(1<<53)), p.turns)
 		for i := 0; i < draws && p.fresh < choices; i++ {
-			p.consider(int(source.Uint64() >> 32 * uint64(n) >> 32))
+			p.consider(v, int(source.Uint64()>>32*uint64(n)>>32))
 		}
 		if p.fresh > 0 {
 			return
@@ -128,13 +128,13 @@ func (p *pick) search(random float64) {
 		first, enough = 0, 1
 	}
 	for i := 0; i < n && p.fresh < enough; i++ {
-		p.consider((first + i) % n)
+		p.consider(v, (first+i)%n)
 	}
 }
 
-func (p *pick) consider(i int) {
+func (p *pick) consider(v *visits, i int) {
 	m := p.members[i]
-	visit := p.visits.latest(m)
+	visit := v.latest(m)
 	if visit == p.number || i == p.best { // it has refused this attempt, or was drawn twice
 		return
 	}
