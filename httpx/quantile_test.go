@@ -1,13 +1,17 @@
 package httpx_test
 
 import (
+	"context"
 	"net/http"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
 
 	"github.com/retrykit/retrykit/httpx"
 	"github.com/retrykit/retrykit/internal/testutil"
+	"github.com/retrykit/retrykit/policy"
+	"github.com/retrykit/retrykit/retry"
 )
 
 func TestHedgeQuantileLearnsTheDelayOfEachHost(t *testing.T) {
@@ -42,4 +46,33 @@ func TestHedgeQuantileLearnsTheDelayOfEachHost(t *testing.T) {
 		timed("GET", "http://other/slow")
 		testutil.Equal(t, "requests for a POST, and for another host", len(inner.seen)-sent, 2)
 	})
+}
+
+// A learned delay can be so short that the copy is sent before the original.
+func TestACopyThatOvertakesTheOriginalIsAnAttemptOfItsOwn(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		ctx := &drowsy{Context: t.Context()}
+		lull := policy.Funcs{Before: func(_ context.Context, a policy.Attempt) error {
+			ctx.nap.Store(a.Kind == policy.First)
+			return nil
+		}}
+		transport := httpx.NewTransport(new(cluster), httpx.WithHedge(time.Microsecond), httpx.WithRetry(retry.WithPolicy(lull)))
+		req, _ := http.NewRequestWithContext(ctx, "GET", "http://host/", nil)
+		if resp, err := transport.RoundTrip(req); err != nil || resp == nil || ctx.nap.Load() {
+			t.Fatalf("got %v, %v", resp, err)
+		}
+	})
+}
+
+// A drowsy context holds up the next goroutine that derives another from it.
+type drowsy struct {
+	context.Context
+	nap atomic.Bool
+}
+
+func (c *drowsy) Done() <-chan struct{} {
+	if c.nap.Swap(false) {
+		time.Sleep(time.Second)
+	}
+	return c.Context.Done()
 }

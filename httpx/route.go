@@ -34,7 +34,7 @@ func (c *call) Route(next policy.Attempt, refusal error) (retry.Try, []policy.Po
 		}
 	}
 	a := &c.first
-	if c.field.begun() {
+	if next.Kind == policy.Hedge || c.field.begun() { // a hedge can get here before the original is sent
 		a = new(attempt)
 	}
 	a.call, a.kind, a.to = c, next.Kind, to

@@ -19,7 +19,8 @@ type member struct {
 	// Under the roster's lock:
 	load   balance.Load
 	health balance.Health
-	turn   uint64 // of its latest attempt
+	turn   uint64          // of its latest attempt
+	chosen latency.Instant // when it last was, which saves Admit a reading of the clock
 	gone   bool
 }
 
@@ -47,13 +48,13 @@ func (m *member) count(n int) {
 }
 
 // Admit implements [Policy].
-func (m *member) Admit(_ context.Context, a Attempt) (Ticket, error) {
-	now, r := latency.Now(a.Clock), m.roster
+func (m *member) Admit(context.Context, Attempt) (Ticket, error) {
+	r := m.roster
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.turns++
 	m.turn = r.turns
-	return Ticket(m.load.Start(now))<<32 | Ticket(m.health.Start(now)), nil
+	return Ticket(m.load.Start(m.chosen))<<32 | Ticket(m.health.Start(m.chosen)), nil
 }
 
 // Revoked implements [Revoker]: consent lapses when the member leaves the pool,

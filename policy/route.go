@@ -70,6 +70,7 @@ func (r *Route[E]) Next(a Attempt, refusal error) (E, []Policy, error) {
 		return none, nil, refusal
 	}
 	m := pick.members[pick.best]
+	m.chosen = pick.now
 	r.visits.mark(m, pick.number)
 	return r.pool.values[pick.best], m.policies, nil
 }
