@@ -5,6 +5,7 @@ import (
 	"errors"
 	"time"
 
+	"github.com/retrykit/retrykit/internal/latency"
 	"github.com/retrykit/retrykit/policy"
 )
 
@@ -105,13 +106,13 @@ func (c *state) invoke(ctx, bounded context.Context, a *policy.Attempt, wantsTim
 		wantsTime = true
 	}
 	r.outcome = policy.Abandoned // stands if op panics
-	var start time.Time
+	var start latency.Instant
 	if c.timed || wantsTime {
-		start = c.clock.Now()
+		start = latency.Now(c.clock)
 	}
 	err := op(attempt)
 	if wantsTime || c.timed && (err != nil || c.polling) {
-		r.took = c.clock.Now().Sub(start)
+		r.took = latency.Now(c.clock).Sub(start)
 	}
 	switch err {
 	case nil:

@@ -19,10 +19,14 @@ var origin = time.Now()
 
 // Now reads c.
 func Now(c clock.Clock) Instant {
-	now := c.Now()
-	i := Instant(now.Sub(origin))
-	if i == math.MinInt64 || i == math.MaxInt64 { // a fake clock, centuries away
-		i = Instant(now.UnixNano())
+	var i Instant
+	if c == clock.Real() {
+		i = Instant(time.Since(origin)) // reads one system clock, where time.Now reads two
+	} else {
+		now := c.Now()
+		if i = Instant(now.Sub(origin)); i == math.MinInt64 || i == math.MaxInt64 { // a fake clock, centuries away
+			i = Instant(now.UnixNano())
+		}
 	}
 	if i == 0 {
 		return 1
