@@ -16,8 +16,9 @@ type admission struct {
 
 // A pass is one policy's consent.
 type pass struct {
-	policy policy.Policy // nil once it has heard the result
-	ticket policy.Ticket
+	policy  policy.Policy // nil once it has heard the result
+	ticket  policy.Ticket
+	revoker bool
 }
 
 func (d *admission) at(i int) *pass {
@@ -37,11 +38,16 @@ func (d *admission) ask(ctx context.Context, a *policy.Attempt, policies []polic
 		if d.n >= len(d.few)+len(d.more) {
 			d.more = append(d.more, pass{})
 		}
-		*d.at(d.n) = pass{p, ticket}
+		pass := d.at(d.n)
 		d.n++
-		switch p.(type) {
-		case *policy.Budget, *policy.Breaker, *policy.Bulkhead, *policy.Pause, *policy.Throttle:
-		default: // two readings of the clock cost more than all the rest of a success
+		pass.policy, pass.ticket = p, ticket
+		switch p.(type) { // these never read Result.Took, which costs more than all the rest of a success
+		case *policy.Breaker, *policy.Pause:
+			pass.revoker = true
+		case *policy.Budget, *policy.Bulkhead, *policy.Throttle:
+			pass.revoker = false
+		default:
+			_, pass.revoker = p.(policy.Revoker)
 			d.wantsTime = true
 		}
 	}
@@ -66,38 +72,42 @@ func (d *admission) route(ctx context.Context, a *policy.Attempt, route router) 
 // waited in a later one.
 func (d *admission) revoked() bool {
 	for i := range d.n - 1 {
-		p := d.at(i)
-		if revoker, ok := p.policy.(policy.Revoker); ok && revoker.Revoked(p.ticket) {
+		if p := d.at(i); p.revoker && p.policy.(policy.Revoker).Revoked(p.ticket) {
 			return true
 		}
 	}
 	return false
 }
 
-// told returns what policies and tracers are told of an attempt's result.
-func (r *result) told() policy.Result {
-	return policy.Result{Outcome: r.outcome, Partial: r.partial, Took: r.took, Err: r.err, RetryAfter: r.hint}
+// tell fills in what policies and tracers are told of an attempt's result.
+func (r *result) tell(told *policy.Result) {
+	told.Outcome, told.Partial, told.Took, told.Err, told.RetryAfter = r.outcome, r.partial, r.took, r.err, r.hint
 }
 
 // report tells the policies from the given one on how the attempt ended:
 // Revokers first, since the others may release attempts that are waiting.
 func (d *admission) report(ctx context.Context, a *policy.Attempt, from int, r *result) {
+	var told policy.Result
+	r.tell(&told)
 	done := false
 	defer func() {
 		if !done { // one policy's panic costs no other its slot
 			d.report(ctx, a, from, r)
 		}
 	}()
-	heard := r.told()
-	for _, revokersOnly := range [...]bool{true, false} {
+	for turn := 0; !done; turn++ {
+		skipped := false
 		for i := from; i < d.n; i++ {
-			pass := d.at(i)
-			p := pass.policy
-			if _, revoker := p.(policy.Revoker); revoker || p != nil && !revokersOnly {
+			switch pass := d.at(i); {
+			case pass.policy == nil:
+			case turn == 0 && !pass.revoker:
+				skipped = true
+			default:
+				p := pass.policy
 				pass.policy = nil
-				p.Report(ctx, *a, pass.ticket, heard)
+				p.Report(ctx, *a, pass.ticket, told)
 			}
 		}
+		done = !skipped
 	}
-	done = true
 }

@@ -102,7 +102,11 @@ func (c *state) invoke(ctx, bounded context.Context, a *policy.Attempt, wantsTim
 	if c.tracer != nil {
 		var end func(policy.Result)
 		attempt, end = c.tracer.StartAttempt(attempt, *a)
-		defer func() { end(r.told()) }()
+		defer func() {
+			var told policy.Result
+			r.tell(&told)
+			end(told)
+		}()
 		wantsTime = true
 	}
 	r.outcome = policy.Abandoned // stands if op panics
