@@ -66,7 +66,8 @@ func TestInnerRequestHasTheValuesOfTracerAndHookButOutlivesTheLoop(t *testing.T)
 				req.Header.Set("X-Trace", "1")
 				return context.WithValue(req.Context(), tracedKey("hook"), "hooked"), func(*http.Response, error) {}
 			}))
-		req, _ := http.NewRequestWithContext(context.WithValue(t.Context(), tracedKey("tracer"), "outer"), "GET", server.URL, nil)
+		ctx, cancel := context.WithCancelCause(t.Context())
+		req, _ := http.NewRequestWithContext(context.WithValue(ctx, tracedKey("tracer"), "outer"), "GET", server.URL, nil)
 		resp, err := transport.RoundTrip(req)
 		if err != nil {
 			t.Fatal(err)
@@ -76,9 +77,10 @@ func TestInnerRequestHasTheValuesOfTracerAndHookButOutlivesTheLoop(t *testing.T)
 		testutil.Equal(t, "values", []any{sent.Value(tracedKey("tracer")), sent.Value(tracedKey("hook"))}, []any{"inner", "hooked"})
 		testutil.Equal(t, "the caller's headers", len(req.Header), 0)
 		testutil.Is(t, resp.Request.Context().Err(), nil)
-		body, err := io.ReadAll(resp.Body)
+		_, err = io.ReadFull(resp.Body, make([]byte, 2))
 		testutil.Is(t, err, nil)
-		testutil.Equal(t, "body", string(body), "xxx")
+		cancel(testutil.ErrBoom)
+		testutil.Is(t, context.Cause(sent), testutil.ErrBoom)
 	})
 }
 

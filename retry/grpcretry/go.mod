@@ -5,7 +5,7 @@ go 1.26.0
 replace github.com/retrykit/retrykit => ../..
 
 require (
-	github.com/retrykit/retrykit v0.0.0-20270104140211-93179a05a135
+	github.com/retrykit/retrykit v0.0.0-20270104141408-6f38de0eaeaf
 	google.golang.org/genproto/googleapis/rpc v0.0.0-20261214173527-5f09e1c32006
 	google.golang.org/grpc v1.86.0
 	google.golang.org/protobuf v1.36.12

@@ -196,3 +196,21 @@ func TestNonsensePanicsNamingTheOption(t *testing.T) {
 		}
 	}
 }
+
+// A headerTracer names each attempt in its outgoing metadata.
+type headerTracer struct{}
+
+func (headerTracer) StartCall(ctx context.Context, _ string) context.Context { return ctx }
+func (headerTracer) Observe(context.Context, retry.Event)                    {}
+func (headerTracer) StartAttempt(ctx context.Context, a policy.Attempt) (context.Context, func(policy.Result)) {
+	return metadata.AppendToOutgoingContext(ctx, "span", fmt.Sprint(a.Number)), func(policy.Result) {}
+}
+
+func TestAttemptsCarryATracersValues(t *testing.T) {
+	eachShape(t, "", func(t *testing.T, call shape) {
+		s := serve(t, nil, unavailable, say("ok"))
+		_, err := call(s.connect(t, idempotent, grpcretry.WithRetry(retry.WithTracer(headerTracer{}))), t.Context())
+		testutil.Is(t, err, nil)
+		testutil.Equal(t, "spans", s.headers("span"), [][]string{{"1"}, {"2"}})
+	})
+}

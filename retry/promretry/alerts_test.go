@@ -15,6 +15,7 @@ import (
 	"github.com/retrykit/retrykit/internal/testutil"
 	"github.com/retrykit/retrykit/internal/testutil/daemon"
 	"github.com/retrykit/retrykit/policy"
+	"github.com/retrykit/retrykit/retry/promretry"
 )
 
 //go:embed alerts.yml
@@ -74,12 +75,13 @@ func TestPromtoolAcceptsEveryMetric(t *testing.T) {
 	registry := prometheus.NewRegistry()
 	metrics := register(t, registry)
 	watched(t, metrics, "stock")("x.test/fail")
-	metrics.WatchPolicies("db", policy.NewBreaker())
+	metrics.WatchPolicies("db", policy.NewBreaker(), policy.NewLimiter())
+	promretry.WatchPool(metrics, "cache", policy.NewPool([]int{1}))
 
 	check := exec.CommandContext(t.Context(), daemon.Find(t, "promtool"), "check", "metrics")
 	check.Stdin = strings.NewReader(page(registry))
 	if out, err := check.CombinedOutput(); err != nil {
 		t.Errorf("promtool: %v\n%s", err, out)
 	}
-	testutil.Equal(t, "metrics checked", len(samples(registry, "# TYPE")), 5)
+	testutil.Equal(t, "metrics checked", len(samples(registry, "# TYPE")), 12)
 }

@@ -85,3 +85,17 @@ func ExampleMetrics_WatchPolicies() {
 	fmt.Println(samples(registry, "retry_"))
 	// Output: [retry_breaker_state{host="",name="database"} 1]
 }
+
+func ExampleWatchPool() {
+	registry := prometheus.NewRegistry()
+	metrics, err := promretry.New(registry)
+	if err != nil {
+		log.Panic(err)
+	}
+	promretry.WatchPool(metrics, "cache", policy.NewPool([]string{"a:6379", "b:6379"}))
+	fmt.Println(strings.Join(samples(registry, "retry_pool"), "\n"))
+	// Output:
+	// retry_pool_in_flight{host="",name="cache"} 0
+	// retry_pool_members{host="",name="cache"} 2
+	// retry_pool_members_set_aside{host="",name="cache"} 0
+}

@@ -22,8 +22,24 @@ type gauge struct {
 var (
 	budgetTokens = &gauge{describe("retry_budget_tokens", "Tokens in the retry budget."), math.Min}
 	breakerState = &gauge{describe("retry_breaker_state", "State of the breaker: 0 closed, 1 open, 2 half-open."), mostOpen}
-	everyGauge   = []*gauge{budgetTokens, breakerState}
+
+	limiterLimit      = &gauge{describe("retry_limiter_limit", "Attempts that the limiter lets run at once."), sum}
+	limiterInFlight   = &gauge{describe("retry_limiter_in_flight", "Attempts that the limiter has let start."), sum}
+	limiterWaiting    = &gauge{describe("retry_limiter_waiting", "Attempts that wait for room in the limiter."), sum}
+	limiterOverloaded = &gauge{describe("retry_limiter_overloaded", "1 if the limiter has found the server at its capacity."), math.Max}
+
+	poolMembers  = &gauge{describe("retry_pool_members", "Members of the pool."), sum}
+	poolSetAside = &gauge{describe("retry_pool_members_set_aside", "Members that have failed, and not answered since."), sum}
+	poolInFlight = &gauge{describe("retry_pool_in_flight", "Attempts that the pool's members are serving."), sum}
+
+	everyGauge = []*gauge{
+		budgetTokens, breakerState,
+		limiterLimit, limiterInFlight, limiterWaiting, limiterOverloaded,
+		poolMembers, poolSetAside, poolInFlight,
+	}
 )
+
+func sum(a, b float64) float64 { return a + b }
 
 func mostOpen(a, b float64) float64 {
 	if open := float64(policy.Open); a == open || b == open {
@@ -42,7 +58,7 @@ type Source interface {
 // name. They are read at every scrape, until stop is called.
 //
 // Where several policies share their labels, as under the host "other", a gauge
-// shows the emptiest budget and the most open breaker.
+// shows the emptiest budget, the most open breaker, and the sum of counts.
 func (m *Metrics) Watch(name string, source Source) (stop func()) {
 	return m.gauges.watch(func(s *scrape) {
 		for origin, policies := range source.HostPolicies() {
@@ -57,6 +73,25 @@ func (m *Metrics) Watch(name string, source Source) (stop func()) {
 func (m *Metrics) WatchPolicies(name string, policies ...policy.Policy) (stop func()) {
 	policies = slices.Clone(policies)
 	return m.gauges.watch(func(s *scrape) { s.readPolicies(labels{name: name}, policies) })
+}
+
+// WatchPool is [Metrics.Watch] for a pool, and for the policies that its members
+// share, such as its budget. Members have no series of their own, since they
+// come and go.
+func WatchPool[E comparable](m *Metrics, name string, pool *policy.Pool[E]) (stop func()) {
+	return m.gauges.watch(func(s *scrape) {
+		l, members := labels{name: name}, pool.Members()
+		var aside, inFlight float64
+		for _, member := range members {
+			aside += oneIf(member.SetAside)
+			inFlight += float64(member.InFlight)
+		}
+		s.set(poolMembers, l, float64(len(members)))
+		s.set(poolSetAside, l, aside)
+		s.set(poolInFlight, l, inFlight)
+		shared, _ := pool.Policies()
+		s.readPolicies(l, shared)
+	})
 }
 
 // gauges holds a reader for each watch that has not been stopped.
@@ -121,6 +156,22 @@ func (s *scrape) readPolicies(l labels, policies []policy.Policy) {
 			s.set(budgetTokens, l, p.Tokens())
 		case *policy.Breaker:
 			s.set(breakerState, l, float64(p.State()))
+		case *policy.Limiter:
+			s.readLimiter(l, p.State())
 		}
 	}
+}
+
+func (s *scrape) readLimiter(l labels, state policy.LimiterState) {
+	s.set(limiterLimit, l, float64(state.Limit))
+	s.set(limiterInFlight, l, float64(state.InFlight))
+	s.set(limiterWaiting, l, float64(state.Waiting))
+	s.set(limiterOverloaded, l, oneIf(state.Overloaded))
+}
+
+func oneIf(b bool) float64 {
+	if b {
+		return 1
+	}
+	return 0
 }

@@ -110,6 +110,28 @@ func TestSharedLabelsShowTheWorst(t *testing.T) {
 	testutil.Equal(t, "one", samples(registry, "retry_"), []string{`retry_breaker_state{host="",name="db"} 0`, `retry_budget_tokens{host="",name="db"} 7`})
 }
 
+func TestGaugesDuringAnAttempt(t *testing.T) {
+	registry := prometheus.NewRegistry()
+	metrics, limiter, pool := register(t, registry), policy.NewLimiter(), policy.NewPool([]string{"down", "up", "idle"}, policy.InOrder())
+	metrics.WatchPolicies("db", limiter)
+	promretry.WatchPool(metrics, "db", pool)
+	got, err := retry.Across(t.Context(), pool, func(_ context.Context, member string) ([]string, error) {
+		if member == "down" {
+			return nil, testutil.ErrBoom
+		}
+		return samples(registry, "retry_"), nil
+	}, retry.WithPolicy(limiter), retry.WithClock(clock.NewAuto()))
+	testutil.Is(t, err, nil)
+	for i := range got {
+		got[i] = strings.Replace(got[i], `{host="",name="db"}`, "", 1)
+	}
+	testutil.Equal(t, "samples", got, []string{
+		"retry_budget_tokens 9",
+		"retry_limiter_in_flight 1", fmt.Sprint("retry_limiter_limit ", limiter.State().Limit), "retry_limiter_overloaded 0", "retry_limiter_waiting 0",
+		"retry_pool_in_flight 1", "retry_pool_members 3", "retry_pool_members_set_aside 1",
+	})
+}
+
 func TestErrorsNameTheCause(t *testing.T) {
 	used, clashing := prometheus.NewRegistry(), prometheus.NewRegistry()
 	register(t, used)
