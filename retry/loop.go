@@ -131,7 +131,7 @@ func (c *state) end(r *result) error {
 }
 
 func (c *state) failure(r *result) *Error {
-	e := &Error{Attempts: c.runs, Spent: max(c.runs, c.spent), Last: r.err, Reason: r.reason}
+	e := &Error{Attempts: c.runs, Spent: max(c.runs, c.spent) + c.hidden, Last: r.err, Reason: r.reason}
 	switch {
 	case r.err == nil:
 		e.Last = c.last

@@ -16,6 +16,7 @@ const timerSlack = 10 * time.Millisecond
 // its time. It decides whether there is another attempt, and when.
 type schedule struct {
 	spent    int // attempts counted against the limit
+	hidden   int // those of inner loops that were not
 	step     backoff.Step
 	deadline time.Time     // from WithMaxElapsed, on the call's clock
 	took     time.Duration // by the last attempt, if it was timed
@@ -39,19 +40,20 @@ func (s *schedule) charge(set *settings, r *result, polling bool) {
 	case r.wasHealthy(set):
 		s.restart(r)
 		s.took = 0 // how long it stayed healthy says nothing of the next attempt
-		s.deadline = set.clock.Now().Add(set.elapsed)
+		s.deadline, s.final = set.clock.Now().Add(set.elapsed), false
 	case r.progress:
 		s.restart(r)
 	case set.attempts == 0 && !polling:
 		s.spent += max(r.runs, r.nested)
 	default:
 		s.spent += r.runs
+		s.hidden += max(r.nested-r.runs, 0)
 	}
 }
 
 // restart makes r, a round that made progress, the first of the call.
 func (s *schedule) restart(r *result) {
-	s.spent, s.step, s.final = r.runs, backoff.Step{Err: r.err}, false
+	s.spent, s.step = r.runs, backoff.Step{Err: r.err}
 }
 
 // wasHealthy reports whether the attempt ran for as long as WithResetAfter asks.
