@@ -1,6 +1,7 @@
 package httpx
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"net/http"
@@ -134,7 +135,8 @@ func (c *call) noteDoubt(a *attempt) {
 
 func (c *call) statusError(resp *http.Response, abort func()) *StatusError {
 	err := readStatus(c.req, resp, c.clock(), abort)
-	err.gaveUp = c.gaveUp
+	err.gaveUp, err.declared = c.gaveUp, slices.Contains(c.cfg.resendOn, resp.StatusCode)
+	err.wait = cmp.Or(hintOf(c.gaveUp), err.wait) // a classifier may have found another
 	return err
 }
 

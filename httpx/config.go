@@ -32,7 +32,7 @@ type config struct {
 
 	rules    []rule                   // that have yet to be tried
 	resolved []atomic.Pointer[config] // for each, this config under it
-	kept     *atomic.Int32            // counts those, for all of a transport's configs
+	kept     *atomic.Int32            // counts those, for all of a transport's configs; nil under [Override]
 }
 
 // A rule is the arguments of [When].
@@ -76,7 +76,9 @@ func (c *config) apply(opts []Option) {
 
 // When applies opts, over the transport's other options, to the requests that
 // match accepts. Every rule that matches applies, in order. Each hop of a
-// redirect is matched anew. match must be safe for concurrent use.
+// redirect is matched anew. A When among opts applies to the requests that match both.
+//
+// match must be safe for concurrent use, and must not read the request's body.
 func When(match func(*http.Request) bool, opts ...Option) Option {
 	if match == nil {
 		return invalid("When(nil)")
@@ -90,17 +92,22 @@ func When(match func(*http.Request) bool, opts ...Option) Option {
 
 // forRequest returns c under the rules that req matches, and then under overrides.
 func (c *config) forRequest(req *http.Request, overrides []Option) *config {
-	for i := 0; i < len(c.rules); i++ {
-		if c.rules[i].match(req) {
-			c, i = c.under(i), -1
-		}
-	}
-	if len(overrides) == 0 {
+	if c = c.matched(req); len(overrides) == 0 {
 		return c
 	}
 	base := *c
 	base.rules, base.kept = nil, nil
-	return base.with(overrides).forRequest(req, nil)
+	return base.with(overrides).matched(req)
+}
+
+// matched returns c under the rules that req matches.
+func (c *config) matched(req *http.Request) *config {
+	for i := range c.rules {
+		if c.rules[i].match(req) {
+			return c.under(i).matched(req)
+		}
+	}
+	return c
 }
 
 // under returns c under its ith rule, with only the later ones left to try.
@@ -111,8 +118,11 @@ func (c *config) under(i int) *config {
 	rest := *c
 	rest.rules = c.rules[i+1:]
 	found := rest.with(c.rules[i].opts)
-	if c.kept != nil && c.kept.Load() < maxResolved && c.resolved[i].CompareAndSwap(nil, found) {
+	if c.kept == nil || c.kept.Load() >= maxResolved {
+		return found
+	}
+	if c.resolved[i].CompareAndSwap(nil, found) {
 		c.kept.Add(1)
 	}
-	return found
+	return c.resolved[i].Load()
 }

@@ -4,14 +4,13 @@ import (
 	"context"
 	"net/http"
 	"slices"
-	"sync/atomic"
 )
 
 // A scope is what a request's context tells the transport.
 type scope struct {
 	overrides []Option
-	latest    *atomic.Pointer[call] // where to show [Do] the call of each hop
-	whole     bool                  // [JSON] wants the body read inside the attempt
+	errand    *errand // of [Do] or [JSON], to be shown the call of each hop
+	whole     bool    // [JSON] wants the body read inside the attempt
 }
 
 type scopeKey struct{}
@@ -63,6 +62,14 @@ func stampOf(ctx context.Context) stamp {
 		return *s
 	}
 	return stamp{}
+}
+
+// onto returns ctx with the stamp, which a first attempt does not need.
+func (s stamp) onto(ctx context.Context) context.Context {
+	if s.number <= 1 && !s.inDoubt {
+		return ctx
+	}
+	return context.WithValue(ctx, stampKey{}, new(s))
 }
 
 // An attemptContext is the context of one attempt. It descends from the

@@ -2,7 +2,6 @@ package httpx
 
 import (
 	"bytes"
-	"context"
 	"io"
 	"net/http"
 	"time"
@@ -18,7 +17,7 @@ func (c *call) deliver(a *attempt) *http.Response {
 	// The caller may use this request's context again, so it cannot be the attempt's.
 	ctx := c.req.Context()
 	if s := (stamp{a.ctx.stamp.number, c.ledger.inDoubt() && isRedirect(resp)}); s != (stamp{number: 1}) {
-		resp.Request = resp.Request.WithContext(context.WithValue(ctx, stampKey{}, new(s)))
+		resp.Request = resp.Request.WithContext(s.onto(ctx))
 	} else if resp.Request != c.req {
 		resp.Request = resp.Request.WithContext(ctx)
 	}

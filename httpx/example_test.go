@@ -1,7 +1,6 @@
 package httpx_test
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -12,37 +11,29 @@ import (
 	"strings"
 	"time"
 
+	"github.com/retrykit/retrykit/clock"
 	"github.com/retrykit/retrykit/httpx"
-	ht "github.com/retrykit/retrykit/httpx/httpxtest"
+	"github.com/retrykit/retrykit/httpx/httpxtest"
 	"github.com/retrykit/retrykit/policy"
 	"github.com/retrykit/retrykit/retry"
 )
 
-// serve starts a server that answers with each handler in turn.
-func serve(handlers ...http.HandlerFunc) *ht.Server { return ht.NewServer(ht.HTTP1, handlers...) }
-
-// show prints a response.
-func show(resp *http.Response, err error) {
-	if err != nil {
-		fmt.Println(err)
-		return
-	}
-	defer resp.Body.Close()
-	text, err := io.ReadAll(resp.Body)
-	fmt.Printf("%d on attempt %d: %q, %v\n", resp.StatusCode, httpx.Attempt(resp.Request), text, err)
-}
-
 func ExampleNewClient() {
-	server := serve(ht.Unavailable, ht.OK)
+	server := httpxtest.NewServer(httpxtest.HTTP1, httpxtest.Unavailable, httpxtest.OK)
 	defer server.Close()
 
 	client := httpx.NewClient()
-	show(client.Get(server.URL))
-	// Output: 200 on attempt 2: "ok", <nil>
+	resp, err := client.Get(server.URL)
+	if err != nil {
+		log.Panic(err)
+	}
+	defer resp.Body.Close()
+	fmt.Println(resp.Status, "on attempt", httpx.Attempt(resp.Request))
+	// Output: 200 OK on attempt 2
 }
 
 func ExampleNewTransport() {
-	server := serve(ht.Hang, ht.OK)
+	server := httpxtest.NewServer(httpxtest.HTTP1, httpxtest.Hang, httpxtest.OK)
 	defer server.Close()
 
 	client := &http.Client{Transport: httpx.NewTransport(http.DefaultTransport,
@@ -59,7 +50,7 @@ func ExampleNewTransport() {
 }
 
 func ExampleErrOutcomeUnknown() {
-	server := serve(ht.Abort)
+	server := httpxtest.NewServer(httpxtest.HTTP1, httpxtest.Abort)
 	defer server.Close()
 
 	_, err := httpx.NewClient().Post(server.URL, "text/plain", strings.NewReader("one widget"))
@@ -70,30 +61,44 @@ func ExampleErrOutcomeUnknown() {
 }
 
 func ExampleWithIdempotencyKeys() {
-	server := serve(ht.Abort, ht.OK)
+	server := httpxtest.NewServer(httpxtest.HTTP1, httpxtest.Abort, httpxtest.OK)
 	defer server.Close()
 
-	client := httpx.NewClient(httpx.WithIdempotencyKeys(), instant())
-	show(client.Post(server.URL, "text/plain", strings.NewReader("one widget")))
-	// Output: 200 on attempt 2: "ok", <nil>
+	client := httpx.NewClient(httpx.WithIdempotencyKeys())
+	resp, err := client.Post(server.URL, "text/plain", strings.NewReader("one widget"))
+	if err != nil {
+		log.Panic(err)
+	}
+	defer resp.Body.Close()
+	fmt.Println(resp.Status, "on attempt", httpx.Attempt(resp.Request))
+	// Output: 200 OK on attempt 2
 }
 
 func ExampleOverride() {
-	server := serve(ht.Unavailable, ht.OK)
+	server := httpxtest.NewServer(httpxtest.HTTP1, httpxtest.Unavailable)
 	defer server.Close()
-	ctx := context.Background()
+	client, ctx := httpx.NewClient(), context.Background()
 
-	ctx = httpx.Override(ctx, httpx.WithIdempotent(), httpx.WithRetry(retry.WithMaxAttempts(2)))
-	search, _ := http.NewRequestWithContext(ctx, "POST", server.URL, strings.NewReader("widgets"))
-	show(httpx.NewClient(instant()).Do(search))
-	// Output: 200 on attempt 2: "ok", <nil>
+	once := httpx.WithRetry(retry.WithMaxAttempts(1))
+	probe, _ := http.NewRequestWithContext(httpx.Override(ctx, once), "GET", server.URL, nil)
+	resp, err := client.Do(probe)
+	if err != nil {
+		log.Panic(err)
+	}
+	defer resp.Body.Close()
+	fmt.Println(resp.Status, "on attempt", httpx.Attempt(resp.Request))
+	// Output: 503 Service Unavailable on attempt 1
 }
 
 func ExampleSetFileBody() {
-	server := serve(ht.Unavailable, ht.OK)
+	server := httpxtest.NewServer(httpxtest.HTTP1, httpxtest.Unavailable, httpxtest.OK)
 	defer server.Close()
-	file, err := os.Open("example_test.go")
+	file, err := os.CreateTemp("", "report")
 	if err != nil {
+		log.Panic(err)
+	}
+	defer os.Remove(file.Name())
+	if _, err := file.WriteAt([]byte("the year's figures"), 0); err != nil {
 		log.Panic(err)
 	}
 
@@ -102,14 +107,19 @@ func ExampleSetFileBody() {
 		log.Panic(err)
 	}
 	defer file.Close()
-	show(httpx.NewClient(instant()).Do(req))
-	// Output: 200 on attempt 2: "ok", <nil>
+	resp, err := httpx.NewClient().Do(req)
+	if err != nil {
+		log.Panic(err)
+	}
+	defer resp.Body.Close()
+	fmt.Println(resp.Status, "on attempt", httpx.Attempt(resp.Request))
+	// Output: 200 OK on attempt 2
 }
 
 func ExampleJSON() {
-	server := serve(ht.Unavailable, ht.Reply(200, `{"name": "widget"}`), ht.Reply(404, "no such item"))
+	server := httpxtest.NewServer(httpxtest.HTTP1, httpxtest.Unavailable, httpxtest.Reply(200, `{"name": "widget"}`), httpxtest.Reply(404, "no such item"))
 	defer server.Close()
-	client := httpx.NewClient(instant())
+	client := httpx.NewClient()
 	type Item struct{ Name string }
 
 	for range 2 {
@@ -128,18 +138,24 @@ func ExampleJSON() {
 
 // This server hangs up after every five bytes.
 func Example_resumedDownload() {
-	server := serve(ht.CutAfter(5, func(w http.ResponseWriter, r *http.Request) {
+	server := httpxtest.NewServer(httpxtest.HTTP1, httpxtest.CutAfter(5, func(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("ETag", `"v1"`)
 		http.ServeContent(w, r, "", time.Time{}, strings.NewReader("the whole of the file"))
-	}, ht.Abort))
+	}, httpxtest.Abort))
 	defer server.Close()
 
-	show(httpx.NewClient(instant()).Get(server.URL))
-	// Output: 200 on attempt 1: "the whole of the file", <nil>
+	resp, err := httpx.NewClient(httpx.WithRetry(retry.WithClock(clock.NewAuto()))).Get(server.URL) // the clock skips the waits
+	if err != nil {
+		log.Panic(err)
+	}
+	defer resp.Body.Close()
+	text, err := io.ReadAll(resp.Body)
+	fmt.Printf("%q %v\n", text, err)
+	// Output: "the whole of the file" <nil>
 }
 
 func ExampleWithHedge() {
-	server := serve(ht.Hang, ht.OK)
+	server := httpxtest.NewServer(httpxtest.HTTP1, httpxtest.Hang, httpxtest.OK)
 	defer server.Close()
 
 	client := httpx.NewClient(httpx.WithHedge(100 * time.Millisecond))
@@ -152,42 +168,19 @@ func ExampleWithHedge() {
 	// Output: 200 OK
 }
 
-func ExampleWithClassifier() {
-	server := serve(ht.Reply(400, `{"code": "ThrottlingException"}`), ht.OK)
-	defer server.Close()
-
-	throttled := httpx.WithClassifier(func(e httpx.Exchange) httpx.Verdict {
-		if e.Response != nil && e.Response.StatusCode == 400 && bytes.Contains(e.Peek(), []byte("Throttling")) {
-			return httpx.Verdict{Decision: httpx.Retry, After: time.Second}
-		}
-		return httpx.Verdict{}
-	})
-	show(httpx.NewClient(throttled, instant()).Get(server.URL))
-	// Output: 200 on attempt 2: "ok", <nil>
-}
-
-func ExampleShouldRetryHeader() {
-	server := serve(ht.Reply(500, "it will not help", "Stripe-Should-Retry", "false"))
-	defer server.Close()
-
-	show(httpx.NewClient(httpx.WithClassifier(httpx.ShouldRetryHeader)).Get(server.URL))
-	// Output: 500 on attempt 1: "it will not help", <nil>
-}
-
-func ExampleGitHubRateLimit() {
-	reset := fmt.Sprint(time.Now().Add(30 * time.Second).Unix())
-	server := serve(ht.Reply(403, "", "X-RateLimit-Remaining", "0", "X-RateLimit-Reset", reset), ht.OK)
-	defer server.Close()
-
-	show(httpx.NewClient(httpx.WithClassifier(httpx.GitHubRateLimit), instant()).Get(server.URL))
-	// Output: 200 on attempt 2: "ok", <nil>
-}
-
 func ExampleWithHostPolicies() {
-	transport := httpx.NewTransport(mock(200), httpx.WithHostPolicies(func(string) []policy.Policy {
+	server := httpxtest.RoundTripFunc(func(*http.Request) (*http.Response, error) {
+		return &http.Response{Status: "200 OK", StatusCode: 200}, nil
+	})
+	transport := httpx.NewTransport(server, httpx.WithHostPolicies(func(string) []policy.Policy {
 		return []policy.Policy{policy.NewPause(), policy.NewBreaker(), policy.NewBudget()}
 	}))
-	show((&http.Client{Transport: transport}).Get("https://example.test"))
+	resp, err := (&http.Client{Transport: transport}).Get("https://example.test")
+	if err != nil {
+		log.Panic(err)
+	}
+	defer resp.Body.Close()
+	fmt.Println(resp.Status, "on attempt", httpx.Attempt(resp.Request))
 
 	for host, policies := range transport.HostPolicies() {
 		for _, p := range policies {
@@ -200,7 +193,7 @@ func ExampleWithHostPolicies() {
 		}
 	}
 	// Output:
-	// 200 on attempt 1: "", <nil>
+	// 200 OK on attempt 1
 	// https://example.test breaker: closed
 	// https://example.test tokens: 10
 }

@@ -37,12 +37,14 @@ func fetchJSON(client *http.Client, req *http.Request, into any) error {
 		req = withHeader(req)
 		req.Header.Set("Accept", "application/json")
 	}
-	resp, c, err := do(client, req, true)
+	e := newErrand(req, true)
+	resp, err := e.run(client)
 	if err != nil {
 		return err
 	}
 	defer resp.Body.Close()
 
+	c := e.lastCall(resp, nil)
 	f := failure{req: c.req, outcome: policy.Answered}
 	data, err := readLimited(resp.Body, resp.ContentLength, c.cfg.maxJSON)
 	switch {

@@ -61,7 +61,7 @@ func (l *ledger) fragile(p *plan) bool {
 
 // guard marks err, on which p ends, as an unknown outcome if p is fragile.
 func (l *ledger) guard(p *plan, err error) error {
-	if !l.fragile(p) || errors.Is(err, ErrOutcomeUnknown) {
+	if !l.fragile(p) || errors.Is(err, ErrOutcomeUnknown) && (p.vouched || errors.Is(err, retry.ErrUnsafe)) {
 		return err
 	}
 	return &writeError{err: err, unknown: true, unsafe: !p.vouched}

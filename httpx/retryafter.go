@@ -1,6 +1,7 @@
 package httpx
 
 import (
+	"errors"
 	"math"
 	"net/http"
 	"strconv"
@@ -25,6 +26,17 @@ func retryAfter(h http.Header, c clock.Clock) time.Duration {
 		return 0
 	}
 	return until(when, h, c)
+}
+
+// hintOf returns the wait that an error asks for, or 0.
+func hintOf(err error) time.Duration {
+	if own, ok := errors.AsType[interface {
+		error
+		RetryAfter() time.Duration
+	}](err); ok {
+		return own.RetryAfter()
+	}
+	return 0
 }
 
 // parseWait reads a decimal number of units. One too large saturates.

@@ -20,9 +20,10 @@ type StatusError struct {
 	Header     http.Header // without Set-Cookie
 	Body       []byte      // the first 64 KiB at most
 
-	request string // its method and host
-	wait    time.Duration
-	gaveUp  error // the retry loop's, if it ran out of attempts or time
+	request  string // its method and host
+	wait     time.Duration
+	declared bool  // by [WithResendOn]
+	gaveUp   error // the retry loop's, if it ran out of attempts or time
 }
 
 // Error gives the status, and no header or body.
@@ -35,8 +36,10 @@ func (e *StatusError) Error() string {
 func (e *StatusError) Unwrap() error { return e.gaveUp }
 
 // Retryable reports whether the response is one that the transport retries by
-// default. Whether the request is safe to resend is another question.
-func (e *StatusError) Retryable() bool { return retryableStatus(e.StatusCode) && !toldNotTo(e.Header) }
+// default, or under [WithResendOn]. Whether the request is safe to resend is another question.
+func (e *StatusError) Retryable() bool {
+	return (retryableStatus(e.StatusCode) || e.declared) && !toldNotTo(e.Header)
+}
 
 // RetryAfter returns the wait that the server asked for, or 0.
 func (e *StatusError) RetryAfter() time.Duration { return e.wait }

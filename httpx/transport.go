@@ -99,8 +99,8 @@ func (t *Transport) RoundTrip(req *http.Request) (*http.Response, error) {
 	}
 	c := t.newCall(plan{req: req, cfg: cfg, whole: s.whole})
 	resp, err := c.roundTrip()
-	if s.latest != nil {
-		s.latest.Store(c)
+	if s.errand != nil {
+		s.errand.note(c)
 	}
 	return resp, err
 }
