@@ -46,8 +46,8 @@ type Budget struct {
 	lateness lateness
 	pace     pace
 	reminder reminder // set while a waiter needs only time
-	queue    *queue   // nil until a retry waits
-	routes   *routes  // nil until a retry fails
+	queue    queue
+	routes   routes
 }
 
 // Tokens returns how many tokens are in the bucket, for a gauge. After an
@@ -83,7 +83,7 @@ func (b *Budget) take(ctx context.Context, a Attempt) error {
 	b.advance(a.Clock, now)
 
 	l, stretched := promptLane, b.patience.stretches(a)
-	if b.routes != nil && b.routes.broken(route) {
+	if b.routes.broken(route) {
 		l = brokenLane
 	} else if stretched {
 		l = heldLane
@@ -114,12 +114,11 @@ func (b *Budget) await(ctx context.Context, c clock.Clock, l lane, limit time.Du
 	now := latency.Now(c)
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	if b.advance(c, now); w.granted {
+	if w.granted {
 		return nil
 	}
-	if w.place != nil {
-		b.queue.remove(w)
-	}
+	b.queue.remove(w)
+	b.bucket.refill(now)
 	defer b.serve(now)
 	if err := ctx.Err(); err != nil {
 		return err
@@ -135,10 +134,7 @@ func (b *Budget) join(c clock.Clock, w *waiter) bool {
 	now := latency.Now(c)
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	if b.queue == nil {
-		b.queue = new(queue)
-	}
-	if b.queue.len() >= b.maxWaiters {
+	if b.queue.size >= b.maxWaiters {
 		return false
 	}
 	b.queue.push(w)
@@ -149,13 +145,13 @@ func (b *Budget) join(c clock.Clock, w *waiter) bool {
 // Report implements [Policy].
 func (b *Budget) Report(_ context.Context, a Attempt, t Ticket, r Result) {
 	if t != 0 || !r.Outcome.Healthy() || !b.idle.Load() {
-		b.learn(&a, latency.Instant(t), r.Outcome, r.Partial)
+		b.learn(&a, latency.Instant(t), &r)
 	}
 }
 
 // learn takes in how an attempt ended. began is 0 if it was not timed.
-func (b *Budget) learn(a *Attempt, began latency.Instant, o Outcome, partial bool) {
-	now := latency.Now(a.Clock)
+func (b *Budget) learn(a *Attempt, began latency.Instant, r *Result) {
+	now, o := latency.Now(a.Clock), r.Outcome
 	took := now.Sub(began)
 	b.mu.Lock()
 	defer b.mu.Unlock()
@@ -165,7 +161,7 @@ func (b *Budget) learn(a *Attempt, began latency.Instant, o Outcome, partial boo
 	if o == NotRun && a.Kind != First {
 		b.bucket.tokens++
 	}
-	if o == NotRun || o == Abandoned || partial {
+	if o == NotRun || o == Abandoned || r.Partial {
 		return
 	}
 	if a.Kind == First {
@@ -179,27 +175,13 @@ func (b *Budget) learn(a *Attempt, began latency.Instant, o Outcome, partial boo
 		}
 	}
 	if a.Kind == Retry {
-		b.judgeRoute(a, o)
+		b.routes.note(routeOf(*a), o, b.income.failures)
 	}
 	if o.Healthy() {
 		b.bucket.earn(b.income.succeed(a.Kind, b.lateness.late(took)))
 	} else {
-		b.income.fail(o)
+		b.income.fail(r)
 		b.sampler.Attend()
-	}
-}
-
-// judgeRoute notes how a retry fared on its route. While the whole host is
-// down, no route is to blame.
-func (b *Budget) judgeRoute(a *Attempt, o Outcome) {
-	switch {
-	case o.Healthy() && b.routes != nil:
-		b.routes.succeed(routeOf(*a))
-	case !o.Healthy() && b.income.failures < brokenAfter:
-		if b.routes == nil {
-			b.routes = new(routes)
-		}
-		b.routes.fail(routeOf(*a))
 	}
 }
 
@@ -219,7 +201,7 @@ func (b *Budget) serve(now latency.Instant) {
 		w.granted = true
 		w.wake()
 	}
-	b.idle.Store(b.bucket.spill() && w == nil && !b.income.failing())
+	b.idle.Store(b.bucket.spill() && w == nil && b.income.failures == 0)
 	if w == nil {
 		b.reminder.cancel()
 		return
@@ -235,12 +217,7 @@ func (b *Budget) ring() {
 }
 
 // next returns the waiter whose turn it is, or nil.
-func (b *Budget) next() *waiter {
-	if b.queue == nil {
-		return nil
-	}
-	return b.queue.next(b.income.failing())
-}
+func (b *Budget) next() *waiter { return b.queue.next(b.income.failing()) }
 
 // release takes a token for a retry that has waited, if the pace allows.
 func (b *Budget) release(now latency.Instant, l lane) bool {

@@ -28,6 +28,16 @@ const (
 	// when a host moves farther away, and is learned within a few hundred samples.
 	quietAfter  = 3 * time.Second
 	quietWeight = 1.0 / 250
+
+	// At a few calls a second that would take a minute, with every retry braked
+	// meanwhile. So after settledAfter with no retry, it is learned in seconds.
+	// Any sooner, and 100 transports learn the queue of each other's retries.
+	settledAfter  = 6 * time.Second
+	settledMemory = 3 * time.Second
+
+	// Before quietAfter, an answer from a queue counts as at most queuedTimes the
+	// usual, or a few seconds of 500 ms answers blind such a fleet for a minute.
+	queuedTimes = 4
 )
 
 // lateness tells whether requests are queueing at the server, from the latency
@@ -51,12 +61,23 @@ func (l *lateness) record(now latency.Instant, took time.Duration, healthy bool)
 		late = 1
 	}
 	l.share.Add(now, late, l.share.ByTime(now, shareMemory, shareWeight))
+	queueing = l.share.Value() > 0.5
 	if healthy {
-		weight := max(l.usual.ByTime(now, usualMemory, usualWeight), l.usual.Warming(usualWarmUp))
-		if !now.Within(quietAfter, l.retried) {
-			weight = max(weight, quietWeight)
-		}
-		l.usual.Add(now, float64(took), weight)
+		l.learn(now, float64(took), queueing)
 	}
-	return l.share.Value() > 0.5
+	return queueing
+}
+
+// learn moves the usual latency toward that of a healthy answer.
+func (l *lateness) learn(now latency.Instant, took float64, queueing bool) {
+	weight := max(l.usual.ByTime(now, usualMemory, usualWeight), l.usual.Warming(usualWarmUp))
+	switch {
+	case queueing && now.Within(quietAfter, l.retried):
+		took = min(took, queuedTimes*l.usual.Value()+float64(lateSlack))
+	case queueing && !now.Within(settledAfter, l.retried):
+		weight = max(weight, quietWeight, l.usual.ByTime(now, settledMemory, usualWeight))
+	case !now.Within(quietAfter, l.retried):
+		weight = max(weight, quietWeight)
+	}
+	l.usual.Add(now, took, weight)
 }

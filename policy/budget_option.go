@@ -14,7 +14,7 @@ func NewBudget(opts ...BudgetOption) *Budget {
 		bucket:     bucket{size: 10, perSecond: 1},
 		income:     income{perSuccess: 0.1},
 		patience:   patience{wait: time.Second, stretch: true},
-		maxWaiters: 20_000, // an outage at 5,000 calls/s then holds under 300 MB
+		maxWaiters: 14_000, // an outage at 5,000 calls/s then holds under 300 MB
 	}, opts)
 	b.bucket.tokens = b.bucket.size
 	b.idle.Store(true)
@@ -49,8 +49,9 @@ func WithTokenWait(d time.Duration) BudgetOption {
 	return func(b *Budget) { b.patience = patience{wait: d} }
 }
 
-// WithMaxWaiters sets how many retries may wait at once. Any more are skipped,
-// so that their calls end sooner and free their memory. The default is 20,000.
+// WithMaxWaiters sets how many retries may wait at once. Any more are skipped
+// unless a token is free, so that their calls end sooner and release their
+// memory. The default is 14,000.
 func WithMaxWaiters(n int) BudgetOption {
 	require(n > 0, "WithMaxWaiters", "must be positive")
 	return func(b *Budget) { b.maxWaiters = n }

@@ -5,11 +5,15 @@ import (
 	"time"
 )
 
-// holds are the longest waits of a call's first, second and later retries. Each
-// is drawn from its upper half, so that calls do not return together. With the
-// default backoff, the last two put a lone call's fourth attempt at least 5.5 s
-// after its first, past a 5 s restart, and all three end a doomed call by 16 s.
+// holds are the longest waits of a call's first, second and later retries. With
+// the default backoff they put a call's fourth attempt about 10 s after its
+// first, which outlasts a restart, and they end a doomed call within 16 s.
 var holds = [...]time.Duration{2 * time.Second, 3 * time.Second, 8 * time.Second}
+
+// holdJitter is the most by which a hold is shortened, so that calls do not
+// return together. At a half, a fleet behind a server with little to spare runs
+// out of time for over a third of its backlog.
+const holdJitter = 0.25
 
 // patience decides how long a retry may wait in a [Budget].
 type patience struct {
@@ -30,7 +34,7 @@ func (p patience) limit(ctx context.Context, a Attempt, usual time.Duration) tim
 		return min(p.wait, left/10*9)
 	}
 	hold := holds[min(max(a.Number-2, 0), len(holds)-1)]
-	hold -= time.Duration(min(max(a.Rand(), 0), 1) * float64(hold/2))
+	hold -= time.Duration(min(max(1-a.Rand(), 0), 1) * holdJitter * float64(hold))
 	// A refused connection is quick, and says nothing of the room a success needs.
 	return min(hold, left/10*9, left-3*max(a.Previous, usual))
 }

@@ -28,19 +28,35 @@ type waiter struct {
 }
 
 // A queue holds a [Budget]'s waiting retries, in order of arrival in each lane.
-type queue [lanes]list.List
+type queue struct {
+	lanes *[lanes]list.List // nil until a retry waits
+	size  int
+}
 
-func (q *queue) push(w *waiter)   { w.place = q[w.lane].PushBack(w) }
-func (q *queue) remove(w *waiter) { q[w.lane].Remove(w.place) }
+func (q *queue) push(w *waiter) {
+	if q.lanes == nil {
+		q.lanes = new([lanes]list.List)
+	}
+	w.place = q.lanes[w.lane].PushBack(w)
+	q.size++
+}
 
-func (q *queue) len() int {
-	return q[promptLane].Len() + q[heldLane].Len() + q[brokenLane].Len()
+// remove takes w out of the queue, if it is there.
+func (q *queue) remove(w *waiter) {
+	if w.place != nil {
+		q.lanes[w.lane].Remove(w.place)
+		w.place = nil
+		q.size--
+	}
 }
 
 // next returns the waiter whose turn it is, or nil.
 func (q *queue) next(holding bool) *waiter {
+	if q.size == 0 {
+		return nil
+	}
 	for l := range lanes {
-		if front := q[l].Front(); front != nil && (l == promptLane || !holding) {
+		if front := q.lanes[l].Front(); front != nil && (l == promptLane || !holding) {
 			return front.Value.(*waiter)
 		}
 	}

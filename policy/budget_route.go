@@ -11,6 +11,11 @@ const (
 	// brokenAfter is how many retries in a row must fail on a route. Where half
 	// of all requests fail at random, that happens to one run in 256.
 	brokenAfter = 8
+
+	// After downAfter failures in a row the whole host is taken to be down, and
+	// no route is blamed. Otherwise an outage would break them all, and a fleet's
+	// backlog would return out of order and lose half of its calls.
+	downAfter = 4
 )
 
 // A route is a hash of the part of a host that an attempt uses.
@@ -31,30 +36,41 @@ func routeOf(a Attempt) route {
 }
 
 // routes remembers which routes keep failing their retries.
-type routes [routeSlots]struct {
+type routes struct {
+	slots *[routeSlots]routeSlot // nil until a retry fails
+}
+
+type routeSlot struct {
 	route    route
 	failures uint8 // in a row, up to brokenAfter
 }
 
 func (t *routes) broken(r route) bool {
-	slot := &t[r%routeSlots]
-	return slot.route == r && slot.failures == brokenAfter
+	return t.slots != nil && t.slots[r%routeSlots] == routeSlot{r, brokenAfter}
 }
 
-// fail notes a failed retry. A route wears down the one that has its slot
-// before it replaces it, so that stray failures do not evict a broken route.
-func (t *routes) fail(r route) {
-	switch slot := &t[r%routeSlots]; {
-	case slot.route == r || slot.failures == 0:
-		slot.route, slot.failures = r, min(slot.failures+1, brokenAfter)
-	default:
-		slot.failures--
+// note takes in how a retry fared, after the given number of unhealthy answers
+// in a row from the host.
+func (t *routes) note(r route, o Outcome, hostFailures uint8) {
+	switch {
+	case o.Healthy():
+		if t.slots != nil && t.slots[r%routeSlots].route == r {
+			t.slots[r%routeSlots].failures = 0
+		}
+	case hostFailures < downAfter:
+		t.fail(r)
 	}
 }
 
-// succeed notes a healthy retry.
-func (t *routes) succeed(r route) {
-	if slot := &t[r%routeSlots]; slot.route == r {
-		slot.failures = 0
+// fail counts a failure. A route wears down the one that has its slot before it
+// replaces it, so that stray failures do not evict a broken route.
+func (t *routes) fail(r route) {
+	if t.slots == nil {
+		t.slots = new([routeSlots]routeSlot)
+	}
+	if slot := &t.slots[r%routeSlots]; slot.route == r || slot.failures == 0 {
+		*slot = routeSlot{r, min(slot.failures+1, brokenAfter)}
+	} else {
+		slot.failures--
 	}
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"runtime"
 	"slices"
+	"strconv"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -138,16 +139,27 @@ func TestBudgetWaitStopsShortOfTheDeadline(t *testing.T) {
 // that cancels them and says how many ended so.
 func queue(n int) (cancel func() int) {
 	d := drained(clock.Real(), policy.WithTokenWait(time.Hour), policy.WithMaxWaiters(n))
+	return crowd(n, func(ctx context.Context) error {
+		_, err := d.admit(ctx, policy.Retry)
+		return err
+	})
+}
+
+// crowd is queue for any way to wait. It returns once all n have begun.
+func crowd(n int, wait func(context.Context) error) (cancel func() int) {
 	ctx, stop := context.WithCancel(context.Background())
-	var waiters sync.WaitGroup
+	var begun, waiters sync.WaitGroup
 	var canceled atomic.Int32
+	begun.Add(n)
 	for range n {
 		waiters.Go(func() {
-			if _, err := d.admit(ctx, policy.Retry); err != nil && ctx.Err() != nil {
+			begun.Done()
+			if err := wait(ctx); err != nil && ctx.Err() != nil {
 				canceled.Add(1)
 			}
 		})
 	}
+	begun.Wait()
 	return func() int {
 		stop()
 		waiters.Wait()
@@ -172,16 +184,43 @@ func TestWaitersTakeLinearMemoryAndCancelAtOnce(t *testing.T) {
 	})
 }
 
-// The time for each waiter should not grow with their number.
+func TestAnIdleBudgetIsSmall(t *testing.T) {
+	budgets := make([]*policy.Budget, 10_000)
+	before := testutil.Heap()
+	for i := range budgets {
+		budgets[i] = policy.NewBudget()
+		(&driver{policy: budgets[i], clock: clock.Real()}).try(2, policy.First, policy.Success)
+	}
+	testutil.Between(t, "bytes for each", (testutil.Heap()-before)/int64(len(budgets)), 1, 300)
+	runtime.KeepAlive(budgets)
+}
+
+// The time for each waiter grows with their number, and so it does for
+// goroutines that only sleep: a thousand reuse stacks that are in the CPU's
+// cache, and a hundred thousand need fresh memory.
 func BenchmarkWaiters(b *testing.B) {
-	for name, n := range map[string]int{"1000": 1000, "10000": 10_000, "100000": 100_000} {
-		b.Run(name, func(b *testing.B) {
-			for b.Loop() {
-				cancel := queue(n)
-				runtime.Gosched()
-				cancel()
-			}
-			b.ReportMetric(float64(b.Elapsed())/float64(b.N*n), "ns/waiter")
-		})
+	sleep := func(n int) func() int {
+		return crowd(n, func(ctx context.Context) error { return clock.Real().Sleep(ctx, time.Hour) })
+	}
+	for _, n := range []int{1000, 10_000, 100_000} {
+		run := func(name string, start func(int) func() int) {
+			b.Run(name+"/"+strconv.Itoa(n), func(b *testing.B) {
+				for b.Loop() {
+					start(n)()
+				}
+				b.ReportMetric(float64(b.Elapsed())/float64(b.N*n), "ns/waiter")
+			})
+		}
+		run("budget", queue)
+		run("sleep", sleep)
+	}
+}
+
+func BenchmarkHealthyAttempt(b *testing.B) {
+	budget, ctx := policy.NewBudget(), b.Context()
+	a := policy.Attempt{Kind: policy.First, Clock: clock.Real()}
+	for b.Loop() {
+		ticket, _ := budget.Admit(ctx, a)
+		budget.Report(ctx, a, ticket, policy.Result{Outcome: policy.Success})
 	}
 }

@@ -5,15 +5,20 @@ type income struct {
 	perSuccess float64
 
 	failures  uint8 // unhealthy answers since the last healthy one, up to 255
-	throttled bool  // the latest unhealthy answer was a rate limit
+	throttled bool  // the latest of them was a rate limit
+	hinted    bool  // and said when to come back
 }
 
-// failing reports whether the host's latest answer was unhealthy.
-func (in *income) failing() bool { return in.failures > 0 }
+// failing reports whether the host's latest answer was unhealthy. A rate limit
+// with a hint does not count: the host is up, and a batch that was held would
+// leave the next seconds of its quota unused.
+func (in *income) failing() bool { return in.failures > 0 && !in.hinted }
 
 // fail notes an unhealthy answer, which earns nothing.
-func (in *income) fail(o Outcome) {
-	in.failures, in.throttled = min(in.failures, 254)+1, o == Throttled
+func (in *income) fail(r *Result) {
+	in.failures = min(in.failures, 254) + 1
+	in.throttled = r.Outcome == Throttled
+	in.hinted = in.throttled && r.RetryAfter > 0
 }
 
 // succeed notes a healthy answer, and returns the tokens that it earns.

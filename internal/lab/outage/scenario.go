@@ -86,6 +86,8 @@ var (
 	Queue    = Scenario{Name: "Queue", Rate: 500, Before: warmUp, Fault: 3 * sec, After: 20 * sec, Median: 20 * ms, Fails: 1, Capacity: 600}
 	Fleet    = Queue.With("Fleet", func(s *Scenario) { s.Transports = 10 })
 	BigFleet = Queue.With("Big fleet", func(s *Scenario) { s.Transports, s.Before, s.After = 100, 20*sec, 40*sec })
+
+	HugeFleet = BigFleet.With("Huge fleet", func(s *Scenario) { s.Transports = 1000 })
 )
 
 // With returns a changed copy of the scenario, under a new name.
