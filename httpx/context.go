@@ -3,6 +3,7 @@ package httpx
 import (
 	"context"
 	"net/http"
+	"reflect"
 	"slices"
 )
 
@@ -100,6 +101,9 @@ func (c *attemptContext) Value(key any) any {
 	}
 	return c.Context.Value(key)
 }
+
+// sameContext is ==, which would panic on a context that is a struct with a map in it.
+func sameContext(a, b context.Context) bool { return reflect.ValueOf(a).Comparable() && a == b }
 
 // canceled reports whether req.Cancel has been closed.
 func canceled(req *http.Request) bool {

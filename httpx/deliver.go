@@ -29,7 +29,7 @@ func (c *call) deliver(a *attempt) *http.Response {
 	} else if d := c.newDownload(a); d != nil {
 		resp.Body = d
 	} else if resp.Body = a.answer.body(); c.cfg.idle > 0 || c.ledger.fragile(&c.plan) || c.conditional || c.req.Method == http.MethodDelete {
-		resp.Body = c.newGuardedBody(&a.answer)
+		resp.Body = c.newGuardedBody(&a.answer, &a.watch)
 	}
 	return resp
 }
@@ -40,16 +40,16 @@ type guardedBody struct {
 	call    *call
 	closer  io.Closer
 	wire    *wire.Body
-	watch   silence.Watch
+	watch   *silence.Watch
 	reader  silence.Reader
 	applied bool // the response says that a write was
 	idled   bool // guarded by watch
 }
 
-func (c *call) newGuardedBody(a *answer) *guardedBody {
-	b := &guardedBody{call: c, closer: a.body(), wire: a.wire, applied: c.class != wire.Read && a.resp.StatusCode/100 == 2}
+func (c *call) newGuardedBody(a *answer, watch *silence.Watch) *guardedBody {
+	b := &guardedBody{call: c, watch: watch, closer: a.body(), wire: a.wire, applied: c.class != wire.Read && a.resp.StatusCode/100 == 2}
 	b.watch.Init(&c.transport.timers, c.loop.Clock(), b, c.cfg.idle)
-	b.reader = silence.Reader{Watch: &b.watch, Body: a.body(), Chunked: a.wire.Chunked()}
+	b.reader = silence.Reader{Watch: b.watch, Body: a.body(), Chunked: a.wire.Chunked()}
 	return b
 }
 

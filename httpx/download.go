@@ -22,7 +22,7 @@ var ErrChanged = ranges.ErrChanged
 // breaks or goes silent. It is made of pieces, one response each.
 type download struct {
 	origin *call
-	watch  silence.Watch
+	watch  *silence.Watch // which the first attempt no longer needs
 
 	// These are the reader's, and while the watch runs, its listener's.
 	progress
@@ -50,11 +50,15 @@ type piece struct {
 // newDownload returns the body of a's response as a download, or nil if it
 // could not be fetched again.
 func (c *call) newDownload(a *attempt) io.ReadCloser {
-	var at ranges.Position
-	if attempts, _ := c.loop.Limits(); attempts == 1 || methodOf(c.req) != http.MethodGet || replay.HasBody(c.req) || !at.Start(a.answer.resp) {
+	if attempts, _ := c.loop.Limits(); attempts == 1 || methodOf(c.req) != http.MethodGet || replay.HasBody(c.req) {
 		return nil
 	}
-	d := &download{origin: c, progress: progress{req: c.req, member: a.to.member(), at: at, mark: at.Progress()}, spare: maxSilenceCopies}
+	var at ranges.Position
+	if !at.Start(a.answer.resp) {
+		return nil
+	}
+	d := &download{origin: c, watch: &a.watch, spare: maxSilenceCopies}
+	d.req, d.member, d.at, d.mark = c.req, a.to.member(), at, at.Progress()
 	if a.copy == original {
 		d.spare = c.field.spareCopies()
 	}
@@ -75,7 +79,7 @@ func (c *call) newDownload(a *attempt) io.ReadCloser {
 // use makes p the piece that is read.
 func (d *download) use(p piece) {
 	d.piece, d.stalled = p, nil
-	d.reader = silence.Reader{Watch: &d.watch, Body: p.body, Chunked: p.wire.Chunked()}
+	d.reader = silence.Reader{Watch: d.watch, Body: p.body, Chunked: p.wire.Chunked()}
 	d.stopper.watch(p.body, p.wire)
 }
 
@@ -153,7 +157,7 @@ func (d *download) replacePiece() {
 }
 
 func (d *download) newMend(broke error, spare int) mend {
-	return mend{origin: d.origin, progress: d.progress, broke: broke, spare: spare, watch: &d.watch}
+	return mend{origin: d.origin, progress: d.progress, broke: broke, spare: spare, watch: d.watch}
 }
 
 // awaitMend keeps the idle timeout running during wait.

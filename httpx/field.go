@@ -40,7 +40,7 @@ func (f *field) enter(a *attempt) (number int, kind copyKind, distrust time.Time
 	switch {
 	case a.kind == policy.Hedge:
 		kind = hedgeCopy
-	case len(f.running) > 0:
+	case a.kind == policy.Retry && len(f.running) > 0:
 		kind = silenceCopy
 		f.spare--
 	case f.sent == 0:

@@ -23,13 +23,12 @@ func (c *call) send(ctx context.Context, a *attempt) retry.Reply {
 	}
 	own, cancel := context.WithCancelCause(caller)
 	a.ctx = attemptContext{Context: own, scope: c.scope}
-	if ctx != caller {
-		a.ctx.loop = ctx
-	}
 	a.ctx.stamp.number, a.copy, order.Distrust = c.field.enter(a)
 	a.brake.fit(cancel)
-	if ctx != caller && ctx.Done() != caller.Done() {
-		defer a.brake.follow(ctx, caller)()
+	if !sameContext(ctx, caller) {
+		if a.ctx.loop = ctx; ctx.Done() != caller.Done() {
+			defer a.brake.follow(ctx, caller)()
+		}
 	}
 	var f facts
 	kept := false

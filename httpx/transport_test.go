@@ -233,3 +233,13 @@ func TestUpgradeAndTrailers(t *testing.T) {
 		tu.Equal(t, "trailer", resp.Trailer.Get("Sum"), "42")
 	})
 }
+
+// A mapContext makes == panic.
+type mapContext struct {
+	context.Context
+	values map[string]string
+}
+
+func TestAContextThatCannotBeCompared(t *testing.T) {
+	want(t, client(mock(200)), request(mapContext{t.Context(), map[string]string{}}, "GET", "http://a.test", nil), answer{200, 1, ""})
+}

@@ -4,7 +4,6 @@ import (
 	"context"
 	"time"
 
-	"github.com/retrykit/retrykit/clock"
 	"github.com/retrykit/retrykit/policy"
 )
 
@@ -83,63 +82,4 @@ type Plan struct {
 
 	// Undoes is passed to the policies of that retry, as [policy.Attempt.Undoes].
 	Undoes bool
-}
-
-// A Call is one run of the loop for an [Adapter]. The zero value is ready to
-// use, once. Embed it in the adapter, and the loop allocates nothing until a
-// second copy starts.
-type Call struct {
-	state  state
-	race   race
-	result result // of the last round
-}
-
-// Run retries the plan until it succeeds or should stop. It returns the Try
-// that is the call's answer, or nil if none was sent, and the error that [Run]
-// would. Every other Try that was sent has been dropped.
-func (c *Call) Run(ctx context.Context, plan Plan, opts ...Option) (Try, error) {
-	if err := c.state.begin(ctx, opts); err != nil {
-		return nil, err
-	}
-	c.race.hedging = plan.Hedge > 0
-	return c.run(&plan)
-}
-
-func (c *Call) run(plan *Plan) (Try, error) {
-	s, r := &c.state, &c.race
-	s.race, s.first, s.path = r, plan.Policies, plan.Path
-	r.state, r.adapter, r.after = s, plan.Adapter, plan.Hedge
-	r.hedging = r.hedging && r.after != clock.Never
-	c.result.err, r.undoes = plan.Failure, plan.Undoes
-	returned := false
-	defer func() {
-		if !returned {
-			r.abandon()
-		}
-	}()
-	err := s.loop(&c.result, func(kind policy.Kind) { r.round(kind, &c.result) })
-	returned = true
-	return r.latest, err
-}
-
-// Race starts a copy beside the attempts that are running, and reports whether
-// it did. Any goroutine may call it. The copy spends an attempt and passes the
-// policies as a retry does; the first result that ends the call wins.
-//
-// No copy starts if no attempt is running or left, if another is still waiting
-// in a policy, if a result has yielded, or while a server's hint is in force.
-func (c *Call) Race() bool { return c.race.request() }
-
-// Clock returns the call's clock. Like [Call.Limits], it is valid once Run has
-// called the adapter.
-func (c *Call) Clock() clock.Clock { return c.state.clock }
-
-// Limits returns how many attempts the call may make, and whether a deadline
-// or an option limits the time of each.
-func (c *Call) Limits() (attempts int, timed bool) {
-	s := &c.state
-	if _, timed = s.ctx.Deadline(); !timed {
-		timed = s.limitsAttempts() || s.ownClock && s.clock.TimeLeft(s.ctx) != clock.Never
-	}
-	return s.limit(), timed
 }

@@ -20,19 +20,20 @@ import (
 // Hedge cancels the context of every copy, the winner's too, and waits for
 // them before it returns. [WithRelease] frees the results that lost.
 func Hedge[T any](ctx context.Context, after time.Duration, op func(context.Context) (T, error), opts ...Option) (v T, err error) {
-	h := &hedge[T]{op: op}
-	if err := h.state.begin(ctx, opts); err != nil {
-		return v, err
-	}
 	if after < 0 {
 		return v, invalidError("Hedge(%v): must not be negative", after)
 	}
-	var ok bool
-	if h.release, ok = h.state.release.(func(T)); !ok && h.state.release != nil {
+	s, borrowed := resolve(opts)
+	release, ok := s.release.(func(T))
+	mismatch := !ok && s.release != nil
+	if borrowed {
+		s.recycle()
+	}
+	if mismatch {
 		return v, invalidError("WithRelease: its function does not take the operation's result type")
 	}
-	h.race.hedging = true
-	answer, err := h.run(&Plan{Adapter: h, Hedge: after})
+	h := &hedge[T]{op: op, release: release}
+	answer, err := h.run(ctx, &Plan{Adapter: h, Hedge: after}, true, opts)
 	if answer != nil {
 		v = answer.(*hedged[T]).value
 	}

@@ -124,7 +124,7 @@ func (c *state) end(r *result) error {
 	if c.observed() {
 		c.emit(r, err, 0)
 	}
-	if c.borrowed && c.race == nil { // an adapter may still ask about its call
+	if c.borrowed {
 		c.recycle()
 	}
 	return err

@@ -102,7 +102,7 @@ func (p *Position) locate(resp *http.Response) (span, error) {
 // compare fetches again what was delivered, from a body that holds s.
 func (p *Position) compare(resp *http.Response, s span, body io.Reader) error {
 	c := comparison{next: p.start}
-	c.hash.SetSeed(p.delivered.Seed())
+	c.hash.SetSeed(seed)
 	// Once the second of its last change is over, a resource's ETag can be
 	// trusted, and so one response can carry on where another was cut.
 	v := validatorsOf(resp.Header)
@@ -126,7 +126,7 @@ func (p *Position) compare(resp *http.Response, s span, body io.Reader) error {
 	if err != nil {
 		return err
 	}
-	if c.hash.Sum64() != p.delivered.Sum64() {
+	if p.next > p.start && (p.delivered == nil || c.hash.Sum64() != p.delivered.Sum64()) {
 		return changed("its bytes differ")
 	}
 	if p.compared = nil; settled {

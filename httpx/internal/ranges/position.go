@@ -9,7 +9,8 @@ import (
 )
 
 // A Position is how far a reader has got through a resource, and what a later
-// response must agree with. A copy is independent of its original.
+// response must agree with. A copy shares the hash of what was delivered, so only
+// one of them may go on to Advance.
 type Position struct {
 	validators
 	span     // that the reader was promised
@@ -21,11 +22,13 @@ type Position struct {
 	// Unless a strong ETag vouches for them, the bytes delivered are hashed, so
 	// that they can be fetched again and compared.
 	hashed    bool
-	doubtful  bool // the ETag is strong, but came too soon after a change
-	delivered maphash.Hash
-	compared  *comparison // what is done of a comparison that was cut
-	confirmed int64       // bytes that have been compared and need not be again
+	doubtful  bool          // the ETag is strong, but came too soon after a change
+	delivered *maphash.Hash // nil until it is needed, which for a small body it never is
+	compared  *comparison   // what is done of a comparison that was cut
+	confirmed int64         // bytes that have been compared and need not be again
 }
+
+var seed = maphash.MakeSeed()
 
 // Start sets p to the start of resp. It reports whether resp, a response to a
 // GET, could be fetched again. A stream with no length and no validator cannot.
@@ -41,15 +44,17 @@ func (p *Position) Start(resp *http.Response) bool {
 	p.encoding, p.partial = encodingOf(h), resp.StatusCode == http.StatusPartialContent
 	p.seekable = !resp.Uncompressed && !strings.EqualFold(field(h, "Accept-Ranges"), "none")
 	p.doubtful = v.strongTag() && v.fresh()
-	if p.hashed = p.doubtful || !v.strongTag(); p.hashed {
-		p.delivered.Seed() // fixes it, so that copies share it
-	}
+	p.hashed = p.doubtful || !v.strongTag()
 	return true
 }
 
 // Advance notes bytes that the reader was given.
 func (p *Position) Advance(data []byte) {
-	if p.next += int64(len(data)); p.hashed {
+	if p.next += int64(len(data)); p.hashed && (p.delivered != nil || !p.AtEnd()) && len(data) > 0 {
+		if p.delivered == nil {
+			p.delivered = new(maphash.Hash)
+			p.delivered.SetSeed(seed)
+		}
 		_, _ = p.delivered.Write(data)
 	}
 	if p.end != unknown && p.next > p.end { // an inner layer decodes the body, and has left its length

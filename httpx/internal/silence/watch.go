@@ -37,9 +37,13 @@ type Watch struct {
 	timer   *alarm.Timer[Watch]
 }
 
-// Init sets up a paused Watch. If first is 0, it stays off until [Watch.Shorten].
+// Init sets up a paused Watch, which is new or has been stopped. If first is 0,
+// it stays off until [Watch.Shorten].
 func (w *Watch) Init(timers *Timers, c clock.Clock, l Listener, first time.Duration) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
 	w.timers, w.clock, w.listener, w.first = timers, c, l, first
+	w.running, w.stopped, w.due = false, false, 0
 }
 
 // On reports whether the Watch may ever call its listener.
@@ -107,7 +111,7 @@ func (w *Watch) Longest() time.Duration {
 	return max(w.longest, w.clock.Now().Sub(w.since))
 }
 
-// Stop ends the Watch for good. No timer refers to it afterwards.
+// Stop ends the Watch. No timer refers to it afterwards.
 func (w *Watch) Stop() {
 	w.mu.Lock()
 	defer w.mu.Unlock()
