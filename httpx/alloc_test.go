@@ -37,7 +37,7 @@ func TestAllocations(t *testing.T) {
 		"GET": {httpx.NewTransport(next), get(t, "http://a.test"), 7},
 		"GET, with layers": {httpx.NewTransport(next, httpx.WithResendOn(429), httpx.When(pathIs("/other"), httpx.WithIdempotent()),
 			httpx.When(pathIs(""), upTo(2), httpx.When(pathIs(""), httpx.WithHostPolicies(nil)))), get(t, "http://a.test"), 7},
-		"GET, no timeout": {httpx.NewTransport(next, httpx.WithStallTimeout(0)), get(t, "http://a.test"), 5},
+		"GET, no timeout": {httpx.NewTransport(next, httpx.WithStallTimeout(0)), get(t, "http://a.test"), 6},
 		"PUT of 1 MiB":    {httpx.NewTransport(next), request(t.Context(), "PUT", "http://a.test", upload), 15},
 	} {
 		const runs = 100

@@ -16,10 +16,11 @@ import (
 // An attempt is one request to the inner RoundTripper, as the loop's retry.Try.
 // The loop's methods go to its call, which works on its parts.
 type attempt struct {
-	call *call
-	kind policy.Kind
-	copy copyKind
-	to   destination
+	call    *call
+	kind    policy.Kind
+	copy    copyKind
+	retried bool // it failed in a way that is worth retrying
+	to      destination
 
 	ctx    attemptContext
 	brake  brake

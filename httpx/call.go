@@ -118,7 +118,7 @@ func (c *call) Label(e retry.Event, latest retry.Try) retry.Event {
 func (c *call) hold(a *attempt) { a.answer.hold(&c.transport.waiting) }
 
 func (c *call) drop(a *attempt) {
-	if resp := a.answer.resp; resp != nil && resp.StatusCode >= 400 {
+	if resp := a.answer.resp; resp != nil && a.retried {
 		c.cookies.add(resp.Header)
 	}
 	a.answer.discard()
@@ -128,7 +128,7 @@ func (c *call) drop(a *attempt) {
 func (c *call) noteDoubt(a *attempt) {
 	if a != nil && a.answer.resp.StatusCode/100 == 2 {
 		c.transport.doubts.remove(&c.plan)
-	} else if c.ledger.inDoubt() {
+	} else if c.ledger.leavesDoubt() {
 		c.transport.doubts.add(&c.plan, c.loop.Clock().Now())
 	}
 }

@@ -12,17 +12,15 @@ type scope struct {
 	overrides []Option
 	errand    *errand // of [Do] or [JSON], to be shown the call of each hop
 	whole     bool    // [JSON] wants the body read inside the attempt
+
+	// viaDefault marks an attempt that was sent to a replaced
+	// http.DefaultTransport, which may lead back to a Transport.
+	viaDefault bool
 }
 
 type scopeKey struct{}
 
-var (
-	noScope = &scope{}
-
-	// viaDefault is the scope of an attempt that was sent to a replaced
-	// http.DefaultTransport, which may lead back to a Transport.
-	viaDefault = &scope{}
-)
+var noScope = &scope{}
 
 func scopeOf(ctx context.Context) *scope {
 	if s, ok := ctx.Value(scopeKey{}).(*scope); ok {
@@ -38,7 +36,7 @@ func scopeOf(ctx context.Context) *scope {
 // later requests use. To set options for a kind of request, use [When].
 func Override(ctx context.Context, opts ...Option) context.Context {
 	s := *scopeOf(ctx)
-	s.overrides = slices.Concat(s.overrides, opts)
+	s.overrides, s.viaDefault = slices.Concat(s.overrides, opts), false
 	return context.WithValue(ctx, scopeKey{}, &s)
 }
 
@@ -65,9 +63,9 @@ func stampOf(ctx context.Context) stamp {
 	return stamp{}
 }
 
-// onto returns ctx with the stamp, which a first attempt does not need.
+// onto returns ctx with the stamp. A first attempt needs none, unless ctx has another.
 func (s stamp) onto(ctx context.Context) context.Context {
-	if s.number <= 1 && !s.inDoubt {
+	if s.number <= 1 && !s.inDoubt && stampOf(ctx) == (stamp{}) {
 		return ctx
 	}
 	return context.WithValue(ctx, stampKey{}, new(s))

@@ -84,6 +84,7 @@ func (d *download) use(p piece) {
 }
 
 func (d *download) Read(p []byte) (n int, err error) {
+	waited := false // in this Read, so that the silence goes on
 	for d.err == nil {
 		switch piece := &d.piece; {
 		case len(piece.ahead) == 0 && piece.err == io.EOF:
@@ -95,9 +96,13 @@ func (d *download) Read(p []byte) (n int, err error) {
 			piece.ahead = piece.ahead[n:]
 			d.at.Advance(p[:n])
 		case piece.err == nil:
-			n = d.readPiece(p)
+			n, waited = d.readPiece(p), true
 			d.at.Advance(p[:n])
 		default:
+			if !waited {
+				d.watch.Begin()
+				d.watch.Pause()
+			}
 			d.replacePiece()
 		}
 	}
@@ -199,7 +204,8 @@ func (d *download) Silent(quiet time.Duration) time.Duration {
 		d.piece.wire.Suspect()
 		d.stopper.stop(&resumeError{d.at.Offset(), limit})
 		return 0
-	case d.mending || d.rival != nil:
+	case d.mending:
+	case d.rival != nil && !d.rival.spent.Load():
 	case o.cfg.stallSet:
 		d.stalled = silenceError{o.cfg.stall, "WithStallTimeout"}
 		d.piece.wire.Suspect()
@@ -208,6 +214,9 @@ func (d *download) Silent(quiet time.Duration) time.Duration {
 		d.piece.wire.Suspect()
 		ctx, cancel := d.stopper.context(o.req.Context())
 		d.rival = startRival(ctx, cancel, d.newMend(silenceError{quiet, "WithStallTimeout"}, d.spare-1), d.piece.wire)
+	}
+	if d.rival != nil {
+		return silence.Sooner(quiet+rivalAgain, limit.limit)
 	}
 	return limit.limit
 }

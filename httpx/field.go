@@ -1,6 +1,7 @@
 package httpx
 
 import (
+	"net/http"
 	"slices"
 	"sync"
 	"time"
@@ -61,7 +62,8 @@ func (f *field) leave(a *attempt) (racing bool) {
 
 // noteFailure notes an attempt that failed in a way that is worth retrying. One
 // 5xx casts suspicion only on its own connection. A second, or a timeout, does so
-// on the idle ones too, which may all lead to the same replica.
+// on the idle ones too, which may all lead to the same replica. A 500 does not, as
+// it more likely comes of the request.
 func (f *field) noteFailure(failed *facts) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
@@ -69,7 +71,7 @@ func (f *field) noteFailure(failed *facts) {
 		f.spare++
 	}
 	timedOut := failed.err != nil && isTimeout(failed.err)
-	if !timedOut && (failed.resp == nil || failed.resp.StatusCode < 500) {
+	if !timedOut && (failed.resp == nil || failed.resp.StatusCode <= http.StatusInternalServerError) {
 		return
 	}
 	if f.distrust = f.failed; f.failed.IsZero() {

@@ -2,9 +2,11 @@ package httpx
 
 import (
 	"net/http"
+	"reflect"
 	"sync/atomic"
 
 	"github.com/retrykit/retrykit/httpx/internal/defaults"
+	"github.com/retrykit/retrykit/httpx/internal/wire"
 )
 
 // An inner finds the RoundTripper that a Transport sends its attempts through.
@@ -12,10 +14,14 @@ type inner struct {
 	given    http.RoundTripper
 	original *http.Transport // the default, before anything that leads back to us replaced it
 	copied   atomic.Pointer[defaults.Copy]
+	mark     scope                        // of the attempts sent to a replaced default
+	loops    atomic.Pointer[reflect.Type] // that of a default which has led back here
 	closing  atomic.Bool
 }
 
-func (in *inner) init(next http.RoundTripper) { in.given, in.original = next, defaults.Original() }
+func (in *inner) init(next http.RoundTripper) {
+	in.given, in.original, in.mark.viaDefault = next, defaults.Original(), true
+}
 
 // find returns the RoundTripper, and the scope for the requests sent to it. It
 // looks up the default on each use, as http.Client does, since programs replace it.
@@ -32,8 +38,45 @@ func (in *inner) find() (http.RoundTripper, *scope) {
 	case nil:
 		return in.beneath(), noScope
 	default:
-		return next, viaDefault
+		if in.leadsBack(next) {
+			return in.beneath(), noScope
+		}
+		return detour{in, next}, &in.mark
 	}
+}
+
+func (in *inner) leadsBack(next http.RoundTripper) bool {
+	kind := in.loops.Load()
+	return kind != nil && *kind == reflect.TypeOf(next)
+}
+
+// A detour is the way through a replaced default, which may turn out to be a
+// wrapper around this very Transport. Its layers must not see a request twice.
+type detour struct {
+	inner *inner
+	next  http.RoundTripper
+}
+
+func (d detour) RoundTrip(req *http.Request) (*http.Response, error) {
+	if d.inner.leadsBack(d.next) {
+		return d.inner.beneath().RoundTrip(req)
+	}
+	resp, err := d.next.RoundTrip(req)
+	if err != nil && d.inner.leadsBack(d.next) {
+		return nil, wire.ErrTurnedBack
+	}
+	return resp, err
+}
+
+// passOn handles a request that a Transport sent to the default, and that has so
+// come to this one. It is being retried already.
+func (in *inner) passOn(req *http.Request, s *scope) (*http.Response, error) {
+	if s != &in.mark {
+		return in.beneath().RoundTrip(req)
+	}
+	in.loops.Store(new(reflect.TypeOf(http.DefaultTransport)))
+	closeBody(req)
+	return nil, wire.ErrTurnedBack
 }
 
 // beneath is find for a Transport that is itself part of http.DefaultTransport.
@@ -55,9 +98,9 @@ func (in *inner) copyOf(source *http.Transport) http.RoundTripper {
 
 func (in *inner) closeIdle() {
 	type closer interface{ CloseIdleConnections() }
-	next, s := in.find()
-	if s == viaDefault {
-		if in.closing.Swap(true) { // it has led back to us
+	next, _ := in.find()
+	if d, ok := next.(detour); ok {
+		if next = d.next; in.closing.Swap(true) { // it has led back to us
 			next = in.beneath()
 		} else {
 			defer in.closing.Store(false)

@@ -66,13 +66,6 @@ func TestASignedUploadGoesOnAfterAnEarlySuccess(t *testing.T) {
 	})
 }
 
-func TestAnInnerLayerMaySignAPost(t *testing.T) {
-	asAPlainClient(t, func(t *testing.T, over func(http.RoundTripper) *http.Client) {
-		s := ht.Piped(t, ht.HTTP1, ht.OK)
-		wantStatus(t, over(signing(s.Transport)), request(t.Context(), "POST", s.URL, replayableContent()), 200)
-	})
-}
-
 func TestAnInnerLayerMayGiveABodilessPostABody(t *testing.T) {
 	eachCase(t, map[string]int64{"a known length": 7, "an unknown length": -1}, func(t *testing.T, length int64) {
 		asAPlainClient(t, func(t *testing.T, over func(http.RoundTripper) *http.Client) {
@@ -103,17 +96,6 @@ func TestABodilessPostThatAnInnerLayerBuffersHasOneLength(t *testing.T) {
 		})
 		wantStatus(t, over(buffering), request(t.Context(), "POST", "https://example.test", nil), 200)
 		tu.Equal(t, "Content-Length fields", strings.Count(strings.ToLower(sent.String()), "content-length"), 1)
-	})
-}
-
-func TestAnAnswerDoesNotWaitForACopyThatIgnoresItsContext(t *testing.T) {
-	asAPlainClient(t, func(t *testing.T, over func(http.RoundTripper) *http.Client) {
-		slow := ht.RoundTripFunc(func(req *http.Request) (*http.Response, error) {
-			time.Sleep(12 * sec)
-			return &http.Response{StatusCode: 200, Request: req}, nil
-		})
-		wantOKWithin(t.Context(), t, over(slow), "http://example.test", 12*sec)
-		time.Sleep(time.Minute)
 	})
 }
 

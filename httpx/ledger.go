@@ -36,6 +36,7 @@ const (
 type ledger struct {
 	reached atomic.Bool // some attempt was not untouched
 	doubt   atomic.Bool // some attempt was uncertain
+	before  atomic.Bool // so was one of an earlier call with the same request
 }
 
 func (l *ledger) record(e effect) {
@@ -48,7 +49,13 @@ func (l *ledger) record(e effect) {
 }
 
 // inDoubt reports whether the write may have been applied with no word of it.
-func (l *ledger) inDoubt() bool { return l.doubt.Load() }
+func (l *ledger) inDoubt() bool { return l.doubt.Load() || l.before.Load() }
+
+// inherit notes the doubt of an earlier call.
+func (l *ledger) inherit() { l.before.Store(true) }
+
+// leavesDoubt reports whether the call has added to any such doubt.
+func (l *ledger) leavesDoubt() bool { return l.doubt.Load() }
 
 // mayResend reports whether another attempt of p is safe.
 func (l *ledger) mayResend(p *plan) bool { return p.class != wire.Once || !l.reached.Load() }

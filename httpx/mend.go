@@ -2,7 +2,6 @@ package httpx
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"net/http"
@@ -11,7 +10,6 @@ import (
 	"github.com/retrykit/retrykit/httpx/internal/ranges"
 	"github.com/retrykit/retrykit/httpx/internal/replay"
 	"github.com/retrykit/retrykit/httpx/internal/silence"
-	"github.com/retrykit/retrykit/httpx/internal/wire"
 	"github.com/retrykit/retrykit/policy"
 )
 
@@ -142,43 +140,4 @@ func (m *mend) renew(ctx context.Context) bool {
 	m.req = withHeader(m.req)
 	m.req.URL = link
 	return true
-}
-
-// A rival is a mend that races a silent piece.
-type rival struct {
-	mend
-	cancel   context.CancelFunc
-	done     chan struct{}
-	panicked any
-}
-
-// startRival runs m, and aborts the silent piece if that brings new bytes.
-func startRival(ctx context.Context, cancel context.CancelFunc, m mend, silent *wire.Body) *rival {
-	r := &rival{mend: m, cancel: cancel, done: make(chan struct{})}
-	r.err = errNothingNew // stands if an observer or a policy does not return
-	go func() {
-		defer close(r.done)
-		defer cancel()
-		defer func() {
-			if r.panicked = recover(); r.panicked != nil {
-				silent.Abort()
-			}
-		}()
-		if m.run(ctx); m.piece != nil && len(m.piece.ahead) > 0 {
-			r.mend = m
-			silent.Abort()
-		} else if m.piece != nil {
-			_ = m.piece.body.Close()
-		}
-	}()
-	return r
-}
-
-var errNothingNew = errors.New("the replacement brought no new bytes")
-
-// wait waits for the rival to end, and repeats its panic.
-func (r *rival) wait() {
-	if <-r.done; r.panicked != nil {
-		panic(r.panicked)
-	}
 }

@@ -25,9 +25,10 @@ func TestAPostThatTimesOutInTheQueueForAConnectionWasNotSent(t *testing.T) {
 	defer s.Close()
 	transport := s.Client().Transport.(*http.Transport)
 	transport.MaxConnsPerHost = 1
-	busy, err := transport.RoundTrip(get(t, s.URL))
+	c := client(transport)
+	busy, err := c.Do(get(t, s.URL))
 	tu.Is(t, err, nil)
 	defer busy.Body.Close()
-	_, err = send(client(transport), request(within(t, 20*ms), "POST", s.URL, replayableContent()))
+	_, err = send(c, request(within(t, 20*ms), "POST", s.URL, replayableContent()))
 	tu.IsNot(t, err, httpx.ErrOutcomeUnknown)
 }

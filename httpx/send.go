@@ -116,7 +116,7 @@ func (c *call) classify(a *attempt, err error) Verdict {
 // conclude turns the facts of an attempt into the reply that steers the loop.
 func (c *call) conclude(a *attempt, f *facts) retry.Reply {
 	if f.resp != nil && c.class != wire.Read && conflict(f.resp.StatusCode) && c.transport.doubts.has(&c.plan, c.loop.Clock().Now()) {
-		c.ledger.record(uncertain)
+		c.ledger.inherit()
 	}
 	f.copy, f.racing, f.inDoubt = a.copy, c.field.leave(a), c.ledger.inDoubt()
 	v := judge(&c.plan, f)
@@ -127,6 +127,7 @@ func (c *call) conclude(a *attempt, f *facts) retry.Reply {
 		return retry.Reply{Yields: v.yields, Partial: isRedirect(f.resp) || c.rest != nil && c.rest.meagre}
 	}
 	if v.again && !errors.Is(f.err, context.Canceled) {
+		a.retried = true
 		c.field.noteFailure(f)
 	}
 

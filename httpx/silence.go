@@ -18,7 +18,7 @@ const (
 	shareCheck = time.Second
 )
 
-var errForsaken error = silenceError{forsakeAfter, "WithStallTimeout"}
+var errForsaken = silenceError{forsakeAfter, "WithStallTimeout to change this default"}
 
 // firstSilence returns how long a silence lasts before anything is done, or 0.
 func (c *config) firstSilence() time.Duration {
@@ -67,7 +67,7 @@ func (c *call) silent(a *attempt, quiet time.Duration) (again time.Duration) {
 func (c *call) silenceLimit(reading bool) silenceError {
 	limit := silenceError{c.cfg.stall, "WithStallTimeout"}
 	if _, timed := c.loop.Limits(); !c.cfg.stallSet && !timed && c.class != wire.Once {
-		limit.limit = forsakeAfter
+		limit = errForsaken
 	}
 	if idle := c.cfg.idle; reading && idle > 0 && (!c.cfg.stallSet || silence.Sooner(idle, limit.limit) == idle) {
 		limit = silenceError{idle, "WithIdleTimeout"}

@@ -85,8 +85,8 @@ func NewClient(opts ...Option) *http.Client {
 func (t *Transport) RoundTrip(req *http.Request) (*http.Response, error) {
 	t.ready()
 	s := scopeOf(req.Context())
-	if s == viaDefault { // a Transport above is retrying this request already
-		return t.inner.beneath().RoundTrip(req)
+	if s.viaDefault {
+		return t.inner.passOn(req, s)
 	}
 	if req.URL == nil {
 		closeBody(req)

@@ -19,11 +19,11 @@ import (
 	"github.com/retrykit/retrykit/retry"
 )
 
-// What an HTTP/2 server can do to a connection's first request.
+// What an HTTP/2 server can do to a connection's first request, once its SETTINGS have gone out.
 var (
-	protocolError = tu.Frame(3, 1, "\x00\x00\x00\x01")
-	refusedStream = tu.Frame(3, 1, "\x00\x00\x00\x07")
-	goAwayUnread  = tu.Frame(7, 0, "\x00\x00\x00\x00\x00\x00\x00\x00")
+	protocolError = ht.Late(ms, tu.Frame(3, 1, "\x00\x00\x00\x01"))
+	refusedStream = ht.Late(ms, tu.Frame(3, 1, "\x00\x00\x00\x07"))
+	goAwayUnread  = ht.Late(ms, tu.Frame(7, 0, "\x00\x00\x00\x00\x00\x00\x00\x00"))
 )
 
 func TestNetHTTPDoesNotResendAPostBehindOurBack(t *testing.T) {

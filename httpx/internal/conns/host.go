@@ -13,6 +13,7 @@ import (
 // ready to use, and it is safe for concurrent use.
 type Host struct {
 	major    atomic.Int32
+	traced   atomic.Bool
 	answers  atomic.Uint32
 	opening  atomic.Pointer[opening]  // nil once it is over
 	suspects atomic.Pointer[suspects] // nil while there has been no trouble
@@ -35,10 +36,27 @@ func (h *Host) Shared(conn net.Conn) bool { return h.majorOf(conn) == 2 }
 
 func (h *Host) majorOf(conn net.Conn) int {
 	if secure, ok := conn.(*tls.Conn); ok {
-		return map[string]int{"": 1, "http/1.1": 1, "h2": 2}[secure.ConnectionState().NegotiatedProtocol]
+		switch secure.ConnectionState().NegotiatedProtocol {
+		case "h2":
+			return 2
+		case "http/1.1":
+			return 1
+		case "":
+			return max(h.Major(), 1) // a transport may speak HTTP/2 without having agreed on it
+		}
 	}
 	return h.Major()
 }
+
+// Connected notes that the transport has reported a connection to the host.
+func (h *Host) Connected() {
+	if !h.traced.Load() {
+		h.traced.Store(true)
+	}
+}
+
+// Traced reports whether it ever has, and so can be expected to.
+func (h *Host) Traced() bool { return h.traced.Load() }
 
 // Answered notes a response in the given version of HTTP.
 func (h *Host) Answered(major int) {

@@ -26,6 +26,7 @@ type suspects struct {
 	credit  float64
 	counted time.Time // when time last brought credit
 	latest  time.Time // of the failures
+	swept   time.Time // when the last sweep is paid for
 
 	lingering Room      // taken by busy connections that were left
 	lingered  time.Time // when the latest was
@@ -39,9 +40,7 @@ func (h *Host) Troubled() bool { return h.suspects.Load() != nil }
 
 // Suspect notes that conn has failed. shared says that it is HTTP/2.
 func (h *Host) Suspect(conn net.Conn, shared bool, now time.Time) {
-	if !h.Troubled() {
-		h.suspects.CompareAndSwap(nil, &suspects{seed: maphash.MakeSeed(), known: map[uint64]suspect{}, credit: 1, counted: now, latest: now})
-	}
+	h.beware(now)
 	h.with(now, func(s *suspects) {
 		id, ok := s.identify(conn)
 		if _, known := s.known[id]; !ok || known {
@@ -100,13 +99,28 @@ func (h *Host) Offered(conn net.Conn, room Room, now time.Time) (leave bool) {
 	return leave
 }
 
-// Suspects reports whether conn is suspect.
-func (h *Host) Suspects(conn net.Conn, now time.Time) (found bool) {
+func (h *Host) beware(now time.Time) {
+	if !h.Troubled() {
+		h.suspects.CompareAndSwap(nil, &suspects{seed: maphash.MakeSeed(), known: map[uint64]suspect{}, credit: 1, counted: now, latest: now})
+	}
+}
+
+// Sweep reports whether a retry may close conn, an idle connection that has not
+// itself failed, on its way to a new one. That can empty the pool, so for each one
+// closed, a second must pass before the next sweep. begun says that this one has.
+func (h *Host) Sweep(conn net.Conn, begun bool, now time.Time) (ok bool) {
+	h.beware(now)
 	h.with(now, func(s *suspects) {
 		id, _ := s.identify(conn)
-		_, found = s.known[id]
+		if _, failed := s.known[id]; failed || !begun && now.Before(s.swept) {
+			return
+		}
+		if !begun {
+			s.swept = now
+		}
+		ok, s.swept, s.latest = true, s.swept.Add(time.Second), now
 	})
-	return found
+	return ok
 }
 
 // AnyShared reports whether an HTTP/2 connection waits to be left.

@@ -9,6 +9,7 @@ import (
 	"net/http"
 	"net/url"
 	"reflect"
+	"slices"
 	"sync"
 )
 
@@ -55,6 +56,10 @@ func CopyOf(source *http.Transport) *Copy {
 	t := source.Clone()
 	if t.MaxIdleConnsPerHost == 0 {
 		t.MaxIdleConnsPerHost = idlePerHost
+	}
+	// A Clone keeps the offer of HTTP/2 that net/http added, but not the will to speak it.
+	if t.TLSClientConfig != nil && slices.Contains(t.TLSClientConfig.NextProtos, "h2") {
+		t.ForceAttemptHTTP2 = true
 	}
 	// Two closures of one function look the same, so the copy asks for the current one.
 	if t.DialContext != nil {

@@ -87,7 +87,7 @@ func (p *Position) locate(resp *http.Response) (span, error) {
 	case p.strongTag() && (!p.hashed || resp.StatusCode == http.StatusPartialContent) && v.etag != p.etag,
 		p.etag != "" && v.etag != "" && opaque(v.etag) != opaque(p.etag):
 		return s, changed("its Etag differs")
-	case p.etag == "" && p.strong() != "" && v.modified != "" && v.modified != p.modified:
+	case resp.StatusCode == http.StatusPartialContent && p.etag == "" && p.strong() != "" && v.modified != "" && v.modified != p.modified:
 		return s, changed("its Last-Modified differs")
 	case encoding != p.encoding:
 		return s, changed("its encoding differs")

@@ -146,7 +146,10 @@ func (r *reader) open() (io.Reader, error) {
 		if err != nil {
 			return nil, err
 		}
-		r.body, u.current = body, r
+		// Beside a reader that is still open, this is only an inner layer's look at the body.
+		if r.body = body; u.current.closed || u.current.closeDue {
+			u.current = r
+		}
 	}
 	return r.body, nil
 }

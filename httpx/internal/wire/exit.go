@@ -28,6 +28,8 @@ type exit struct {
 	dropped bool        // the first way was taken, on the latest connection
 	spoiled bool        // the second
 	closing bool        // the third
+
+	sweeping bool // see conns.Host.Sweep
 }
 
 // caused reports whether err is only the result of leaving a connection.
@@ -62,7 +64,10 @@ func (t *Trip) leave(info httptrace.GotConnInfo) (drop bool) {
 		// After another connection, a failure would not show which was to blame.
 		if o.Class != Once || !t.witness.got {
 			stale := !o.Distrust.IsZero() && info.WasIdle && info.IdleTime >= time.Since(o.Distrust)
-			e.dropped = o.Host.Offered(info.Conn, conns.Free, o.Clock.Now()) || stale && !o.Host.Suspects(info.Conn, o.Clock.Now())
+			e.dropped = o.Host.Offered(info.Conn, conns.Free, o.Clock.Now())
+			if !e.dropped && stale && o.Host.Sweep(info.Conn, e.sweeping, o.Clock.Now()) {
+				e.dropped, e.sweeping = true, true
+			}
 		}
 		return e.dropped
 	}

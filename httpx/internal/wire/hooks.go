@@ -11,7 +11,6 @@ import (
 	"time"
 
 	"github.com/retrykit/retrykit/httpx/internal/conns"
-	"github.com/retrykit/retrykit/httpx/internal/nethttp"
 )
 
 // An HTTP/2 server can make net/http dial and resend without end. That is
@@ -32,7 +31,10 @@ var ErrInterim = errors.New("the server's 1xx replies exceeded the limit on resp
 type resends struct {
 	all, unanswered int
 	answers         uint32 // of the host, at the latest
-	counted         bool   // the next connection is for a resend that has been counted
+	counted         bool   // the next connection is not to be counted
+
+	refuser  net.Conn // the latest connection to turn the request away
+	refusals int      // in a row
 }
 
 // add counts a resend, and reports whether it is one too many.
@@ -43,6 +45,18 @@ func (r *resends) add(answers uint32) (endless bool) {
 	r.all++
 	r.unanswered++
 	return r.unanswered >= maxResends || r.all >= maxScrambles
+}
+
+// pause returns the wait before a request that conn turned away is sent again.
+// It is net/http's own: none at first, and then a second, doubling.
+func (r *resends) pause(conn net.Conn) time.Duration {
+	if !conns.Same(conn, r.refuser) {
+		r.refuser, r.refusals = conn, 0
+	}
+	if r.refusals++; r.refusals == 1 {
+		return 0
+	}
+	return time.Second << min(r.refusals-2, 5)
 }
 
 // listen returns ctx with the hooks that the request needs. Each costs an allocation.
@@ -58,15 +72,19 @@ func (t *Trip) listen(ctx context.Context) context.Context {
 	if o.Class != Read {
 		trace.GetConn = func(string) { t.note(func(w *witness) { w.asked = true }) }
 		trace.WroteHeaders = func() { t.note((*witness).wroteHeaders) }
-		trace.GotFirstResponseByte = func() { t.note(func(w *witness) { w.unanswered = false }) }
+	}
+	if _, bare := o.Next.(*http.Transport); o.Class != Read || !bare && o.Host.MayShare() {
+		trace.GotFirstResponseByte = t.gotFirstByte
 	}
 	if o.Class >= Vouched && o.Request.URL.Scheme == "https" {
 		dialing := func(w *witness) { w.dialed = true }
 		trace.DNSStart = func(httptrace.DNSStartInfo) { t.note(dialing) }
 		trace.ConnectStart = func(string, string) { t.note(dialing) }
 		trace.TLSHandshakeStart = func() { t.note(dialing) }
-		trace.TLSHandshakeDone = func(_ tls.ConnectionState, err error) {
-			t.note(func(w *witness) { w.secured = err == nil })
+		trace.TLSHandshakeDone = func(state tls.ConnectionState, err error) {
+			t.note(func(w *witness) {
+				w.secured = err == nil && state.NegotiatedProtocol != "" && state.NegotiatedProtocol != "http/1.1"
+			})
 		}
 	}
 	return httptrace.WithClientTrace(ctx, trace)
@@ -78,22 +96,24 @@ func (t *Trip) note(f func(*witness)) {
 	f(&t.witness)
 }
 
+// gotFirstByte marks the end of one exchange. Any further connection is for
+// another request of an inner layer's own.
+func (t *Trip) gotFirstByte() {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.witness.unanswered, t.resends.counted = false, true
+}
+
 // gotConn runs before anything is written to the connection.
 func (t *Trip) gotConn(info httptrace.GotConnInfo) {
-	t.mu.Lock()
-	w, r, o := &t.witness, &t.resends, &t.order
-	w.resent = w.resent || w.unanswered && t.replaysInDoubt(w.conn)
-	again, same := w.conn != nil && !r.counted, conns.Same(w.conn, info.Conn)
-	dropped := t.leave(info)
-	w.conn, w.dropped, w.unanswered, w.got, r.counted = info.Conn, dropped, false, w.got || !dropped, false
-	// The walk through stale HTTP/1 connections ends by itself, at a new one.
-	endless := again && (!info.Reused || same || o.Host.Shared(info.Conn)) && r.add(o.Host.Answers())
-	t.mu.Unlock()
-	if dropped {
-		_ = info.Conn.Close()
+	o := &t.order
+	o.Host.Connected()
+	drop, stop := t.takeConn(info)
+	if stop != nil {
+		t.cancel(stop)
 	}
-	if endless {
-		t.cancel(errTooManyResends)
+	if drop {
+		_ = info.Conn.Close()
 	}
 	switch {
 	case info.Reused && !o.Host.Opening(), o.Host.Exclusive(info.Conn):
@@ -106,17 +126,38 @@ func (t *Trip) gotConn(info httptrace.GotConnInfo) {
 	}
 }
 
+// takeConn records a connection. It returns whether to close that, and any reason
+// to end the attempt.
+func (t *Trip) takeConn(info httptrace.GotConnInfo) (drop bool, stop error) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	w, r, o := &t.witness, &t.resends, &t.order
+	same := conns.Same(w.conn, info.Conn)
+	// A connection is retired after a PROTOCOL_ERROR, so a request that stays was refused.
+	inDoubt := w.unanswered && !same && t.replaysInDoubt(w.conn)
+	if w.resent = w.resent || inDoubt; inDoubt && o.Class == Once {
+		return o.Host.Exclusive(info.Conn), errReplayStopped // HTTP/1 would write without a look at the context
+	}
+	// The walk through stale HTTP/1 connections ends by itself, at a new one.
+	again := w.conn != nil && !r.counted && !o.Host.Exclusive(info.Conn) && (!info.Reused || same || o.Host.Shared(info.Conn))
+	if r.counted = false; again && r.add(o.Host.Answers()) {
+		stop = errTooManyResends
+	}
+	drop = t.leave(info)
+	w.conn, w.dropped, w.unanswered, w.got = info.Conn, drop, false, w.got || !drop
+	return drop, stop
+}
+
 // replaysInDoubt reports whether net/http would resend the request after conn
 // had failed it in a way that leaves its effect unknown.
 func (t *Trip) replaysInDoubt(conn net.Conn) bool {
 	o := &t.order
-	if o.Host.Exclusive(conn) {
-		_, key := o.Request.Header["Idempotency-Key"]
-		_, legacy := o.Request.Header["X-Idempotency-Key"]
-		return key || legacy
+	if !o.Host.Exclusive(conn) {
+		return o.mayReplay()
 	}
-	_, bare := o.Next.(*http.Transport)
-	return o.Class != Once && (nethttp.ReplaysProtocolErrors || !bare)
+	_, key := o.Request.Header["Idempotency-Key"]
+	_, legacy := o.Request.Header["X-Idempotency-Key"]
+	return key || legacy
 }
 
 // got1xx counts an interim reply as progress. Having this hook turns off
@@ -129,7 +170,7 @@ func (t *Trip) got1xx(_ int, header textproto.MIMEHeader) error {
 	}
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	t.witness.unanswered = true
+	t.witness.unanswered, t.resends.counted = t.witness.wrote, false
 	t.interim += int64(len("HTTP/1.1 100\r\n\r\n"))
 	for name, values := range header {
 		for _, value := range values {

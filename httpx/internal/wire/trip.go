@@ -20,6 +20,10 @@ import (
 	"github.com/retrykit/retrykit/httpx/internal/silence"
 )
 
+// ErrTurnedBack is for an Order's Next to return, once, if it has not sent the
+// request and wants to be given it again.
+var ErrTurnedBack = errors.New("httpx: the request was turned back")
+
 // A Class says what a repeat of a request could do.
 type Class uint8
 
@@ -84,7 +88,7 @@ func (t *Trip) Send(ctx context.Context, cancel context.CancelCauseFunc, o *Orde
 	for req := &t.first; ; req = new(http.Request) {
 		*req = *o.Request.WithContext(traced)
 		resp, err := t.roundTrip(ctx, req, disguise)
-		facts, again := t.review(req, err)
+		facts, again, wait := t.review(req, err)
 		switch {
 		case err == nil && resp.StatusCode == http.StatusLengthRequired && disguised(req):
 			disguise = false
@@ -92,7 +96,7 @@ func (t *Trip) Send(ctx context.Context, cancel context.CancelCauseFunc, o *Orde
 		case err == nil:
 			t.answered(ctx, req, resp)
 			return resp, facts, nil
-		case !again || ctx.Err() != nil || !o.Body.Keep():
+		case !again || !o.Body.Keep() || o.Clock.Sleep(ctx, wait) != nil:
 			return nil, facts, err
 		}
 	}
@@ -138,11 +142,11 @@ func (t *Trip) roundTrip(ctx context.Context, req *http.Request, disguise bool) 
 	return resp, nil
 }
 
-// review sums up a round trip, and reports whether to repeat it as part of the
+// review sums up a round trip, and reports whether and when to repeat it as part of the
 // same attempt, because it was not sent or net/http itself would have.
-func (t *Trip) review(req *http.Request, err error) (f Facts, again bool) {
+func (t *Trip) review(req *http.Request, err error) (f Facts, again bool, wait time.Duration) {
 	if err == nil && t.order.Class == Read {
-		return Facts{Connected: true}, false
+		return Facts{Connected: true}, false, 0
 	}
 	failedUpload := err != nil && t.upload != nil && t.upload.Failed()
 	t.mu.Lock()
@@ -153,13 +157,15 @@ func (t *Trip) review(req *http.Request, err error) (f Facts, again bool) {
 		_, unopened := errors.AsType[replay.Error](err)
 		f.Faulty = failedUpload || unopened || nethttp.Invalid(err)
 		f.Unprocessed = w.got && replay.HasBody(req) && req.GetBody == nil && nethttp.Unprocessed(err)
-		f.Unsent = f.Unprocessed || unopened && !w.got || w.provesUnsent(req, err)
+		f.Unsent = f.Unprocessed || unopened && !w.got || w.provesUnsent(req, err, t.order.Host)
 		f.Unprocessed = f.Unprocessed && !t.resends.add(t.order.Host.Answers()) // or else it is no routine
-		again = f.Unprocessed || t.exit.caused(err) && !failedUpload
-		t.resends.counted = again
+		again = f.Unprocessed || t.exit.caused(err) && !failedUpload || err == ErrTurnedBack
+		if t.resends.counted = again; f.Unprocessed {
+			wait = t.resends.pause(w.conn)
+		}
 	}
-	*w, t.exit = witness{resent: w.resent, conn: w.conn}, exit{closing: t.exit.closing}
-	return f, again
+	*w, t.exit = witness{resent: w.resent, conn: w.conn}, exit{closing: t.exit.closing, sweeping: t.exit.sweeping}
+	return f, again, wait
 }
 
 // answered notes what a response says about the host and the connection.
