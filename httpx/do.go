@@ -25,14 +25,16 @@ func Do(client *http.Client, req *http.Request) (*http.Response, error) {
 type errand struct {
 	context.Context
 	scope scope
-	req   http.Request
+	given *http.Request
+	req   http.Request         // given, with the errand as its context
+	body  cancelingBody        // saves an allocation
 	last  atomic.Pointer[call] // of the latest hop that went through a Transport
 }
 
 // newErrand returns the errand for req. If whole is true, a Transport reads the
 // body inside the attempt.
 func newErrand(req *http.Request, whole bool) *errand {
-	e := &errand{Context: req.Context()}
+	e := &errand{Context: req.Context(), given: req}
 	e.scope = scope{overrides: scopeOf(e.Context).overrides, errand: e, whole: whole}
 	e.req = *req.WithContext(e)
 	return e
@@ -85,8 +87,8 @@ func (e *errand) runThroughAnother(client *http.Client) (*http.Response, error) 
 		abort()
 		return nil, err
 	}
-	resp.Body = &cancelingBody{resp.Body, abort}
-	if resp.Request != nil { // the caller may use its context after closing the body
+	e.body = cancelingBody{resp.Body, abort}
+	if resp.Body = &e.body; resp.Request != nil && resp.Request != e.given { // the caller may use its context after closing the body
 		resp.Request = resp.Request.WithContext(stampOf(resp.Request.Context()).onto(e.Context))
 	}
 	return resp, nil
@@ -95,6 +97,9 @@ func (e *errand) runThroughAnother(client *http.Client) (*http.Response, error) 
 // settle turns what http.Client returned into what Do does. abort is readStatus's.
 func (e *errand) settle(resp *http.Response, err error, abort func()) (*http.Response, error) {
 	if err == nil && resp.StatusCode/100 == 2 {
+		if resp.Request == &e.req {
+			resp.Request = e.given
+		}
 		return resp, nil
 	}
 	c := e.lastCall(resp, err)

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"maps"
 	"net/http"
 	"time"
 
@@ -31,7 +32,8 @@ type progress struct {
 	at      ranges.Position
 	mark    int64 // at.Progress() when the latest piece began
 	resumes int
-	meagre  int // how many pieces were
+	meagre  int  // how many pieces were
+	signed  bool // the server refuses a change to the headers that the caller set
 }
 
 // A mend fetches the next piece of a download. It works on its own copy of the
@@ -77,6 +79,8 @@ func (m *mend) run(ctx context.Context) {
 			return
 		case !renewed && expired(resp.StatusCode) && m.renew(ctx):
 			renewed = true
+		case !m.signed && expired(resp.StatusCode) && ranges.Alters(m.req.Header):
+			m.signed = true // as a Range is, by the SDKs for S3
 		case err == nil: // a redirect, which only http.Client could follow
 			m.fail(&StatusError{StatusCode: resp.StatusCode})
 			return
@@ -99,7 +103,9 @@ func (m *mend) newCall() (*call, bool) {
 	m.resumes++
 	m.mark = m.at.Progress()
 	req := withHeader(m.req)
-	m.at.Ask(req.Header)
+	if m.at.Ask(req.Header); m.signed {
+		maps.Copy(req.Header, m.req.Header)
+	}
 	return m.origin.transport.newCall(plan{req: req, cfg: m.origin.cfg, rest: r}), m.meagre <= maxMeagre
 }
 

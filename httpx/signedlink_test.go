@@ -61,3 +61,36 @@ func TestADownloadWhoseSignedLinkExpires(t *testing.T) {
 		tu.Equal(t, "every byte is right", bytes.HasPrefix(original, []byte(got.Body)), true)
 	})
 }
+
+func TestADownloadWhoseHeadersAreSigned(t *testing.T) {
+	type signature struct {
+		name, value string
+		data        []byte
+	}
+	eachInBubbles(t, map[string]signature{
+		"a range":     {"Range", "bytes=1000-15999", original[1000:16000]},
+		"a condition": {"If-None-Match", `"0"`, original},
+	}, func(t *testing.T, p ht.Protocol, tt signature) {
+		checking := func(next http.HandlerFunc) http.HandlerFunc {
+			return func(w http.ResponseWriter, r *http.Request) {
+				if r.Header.Get(tt.name) != tt.value {
+					w.WriteHeader(http.StatusForbidden)
+					return
+				}
+				next(w, r)
+			}
+		}
+		download := func(rest ...http.HandlerFunc) (answer, int, error) {
+			s := ht.Piped(t, p, append(script{cut(5000, v1)}, rest...)...)
+			got, err := send(client(s.Transport), request(t.Context(), "GET", s.URL, nil, tt.name, tt.value))
+			return got, s.Count(), err
+		}
+		got, requests, err := download(checking(v1), checking(cut(9000, v1)), checking(v1))
+		tu.Is(t, err, nil)
+		tu.Equal(t, "the right bytes, and requests", []any{got.Body == string(tt.data), requests}, []any{true, 4})
+		_, _, err = download(checking(v2))
+		tu.Is(t, err, httpx.ErrChanged)
+		_, requests, err = download(ht.Reply(403, ""))
+		tu.Equal(t, "failure and requests, if it is refused either way", []any{err != nil, requests}, []any{true, 3})
+	})
+}

@@ -103,6 +103,11 @@ func (p *Position) Ask(h http.Header) {
 	h.Set("If-Range", p.strong())
 }
 
+// Alters reports whether [Position.Ask] may change or remove a field that h has.
+func Alters(h http.Header) bool {
+	return h["Range"] != nil || h["If-None-Match"] != nil || h["If-Modified-Since"] != nil
+}
+
 // EndedBy reports whether resp says that there is nothing after p, in a
 // resource whose length was not known.
 func (p *Position) EndedBy(resp *http.Response) bool {
