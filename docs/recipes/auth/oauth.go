@@ -4,6 +4,7 @@ package auth
 
 import (
 	"errors"
+	"fmt"
 	"net/http"
 
 	"golang.org/x/oauth2"
@@ -15,11 +16,26 @@ import (
 // token on each attempt. It follows no redirect, since the token would go to
 // whatever host the redirect names.
 func OAuth2Client(tokens oauth2.TokenSource, opts ...httpx.Option) *http.Client {
+	return clientOver(&oauth2.Transport{Source: unsent{tokens}}, opts)
+}
+
+func clientOver(authorize http.RoundTripper, opts []httpx.Option) *http.Client {
 	opts = append([]httpx.Option{httpx.WithClassifier(refusedGrant)}, opts...)
 	return &http.Client{
-		Transport:     httpx.NewTransport(&oauth2.Transport{Source: tokens}, opts...),
+		Transport:     httpx.NewTransport(authorize, opts...),
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 	}
+}
+
+// unsent says that a request that got no token was not sent, so that even a POST is retried.
+type unsent struct{ source oauth2.TokenSource }
+
+func (u unsent) Token() (*oauth2.Token, error) {
+	token, err := u.source.Token()
+	if err != nil {
+		return nil, fmt.Errorf("%w: %w", httpx.ErrNotSent, err)
+	}
+	return token, nil
 }
 
 // refusedGrant ends the call when the token endpoint gives a definite no, which

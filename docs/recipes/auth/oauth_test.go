@@ -48,14 +48,13 @@ func ExampleOAuth2Client() {
 
 func TestTokenEndpointFails(t *testing.T) {
 	for _, tt := range []struct {
-		method  string
-		status  int
-		asked   int
-		unknown bool
+		method string
+		status int
+		asked  int
 	}{
-		{"GET", 503, 4, false},
-		{"GET", 401, 1, false},
-		{"POST", 503, 1, true}, // the transport has no proof that nothing was sent
+		{"GET", 503, 4},
+		{"GET", 401, 1},
+		{"POST", 503, 4},
 	} {
 		t.Run(fmt.Sprint(tt.method, tt.status), func(t *testing.T) {
 			issuer, api := rig.Serve(t, tt.status), rig.Serve(t, 200)
@@ -65,7 +64,7 @@ func TestTokenEndpointFails(t *testing.T) {
 			if _, ok := errors.AsType[*oauth2.RetrieveError](err); !ok {
 				t.Errorf("got error %v, want a RetrieveError", err)
 			}
-			rig.Equal(t, "unknown outcome", tt.unknown, errors.Is(err, httpx.ErrOutcomeUnknown))
+			rig.Equal(t, "unknown outcome", false, errors.Is(err, httpx.ErrOutcomeUnknown))
 			rig.Equal(t, "token requests", tt.asked, issuer.Count())
 			rig.Equal(t, "API requests", 0, api.Count())
 		})
