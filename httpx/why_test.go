@@ -1,11 +1,13 @@
 package httpx_test
 
 import (
+	"errors"
 	"io"
 	"net/http"
 	"testing"
 	"time"
 
+	"github.com/retrykit/retrykit/backoff"
 	"github.com/retrykit/retrykit/httpx"
 	ht "github.com/retrykit/retrykit/httpx/httpxtest"
 	tu "github.com/retrykit/retrykit/internal/testutil"
@@ -60,4 +62,16 @@ func TestAnEventGivesTheTimeAndTheCopies(t *testing.T) {
 		}
 		tu.Equal(t, "times and copies", got, []any{sec, 0, 9 * time.Second, 1})
 	})
+}
+
+func TestAStrategySeesTheStatus(t *testing.T) {
+	var seen []int
+	strategy := retry.WithBackoff(backoff.Func(func(s backoff.Step) time.Duration {
+		if status, ok := errors.AsType[*httpx.StatusError](s.Err); ok {
+			seen = append(seen, status.StatusCode)
+		}
+		return 0
+	}))
+	wantStatus(t, failingClient(httpx.WithRetry(strategy)), get(t, "http://a.test"), 503)
+	tu.Equal(t, "statuses", seen, []int{503, 503, 503})
 }
