@@ -68,6 +68,7 @@ func TestBudgetKeepsItsPromises(t *testing.T) {
 				},
 				"": func(t *rapid.T) {
 					time.Sleep(50 * ms) // for the pace
+					h.Tokens()          // hands out a token that is due this very instant
 					synctest.Wait()
 					waiting = slices.DeleteFunc(waiting, func(r *request) bool {
 						if r.admitted() {
