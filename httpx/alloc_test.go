@@ -25,6 +25,9 @@ func TestAllocations(t *testing.T) {
 			req.Body.Close()
 		}
 		*resp = http.Response{StatusCode: 200, Body: reply}
+		if req.URL.Path == "/sized" {
+			resp.ContentLength = 2
+		}
 		return resp, nil
 	})
 	data := make([]byte, 1<<20)
@@ -34,11 +37,12 @@ func TestAllocations(t *testing.T) {
 		req       *http.Request
 		most      float64
 	}{
-		"GET": {httpx.NewTransport(next), get(t, "http://a.test"), 7},
+		"GET":               {httpx.NewTransport(next), get(t, "http://a.test"), 5},
+		"GET with a length": {httpx.NewTransport(next), get(t, "http://a.test/sized"), 6},
 		"GET, with layers": {httpx.NewTransport(next, httpx.WithResendOn(429), httpx.When(pathIs("/other"), httpx.WithIdempotent()),
-			httpx.When(pathIs(""), upTo(2), httpx.When(pathIs(""), httpx.WithHostPolicies(nil)))), get(t, "http://a.test"), 7},
-		"GET, no timeout": {httpx.NewTransport(next, httpx.WithStallTimeout(0)), get(t, "http://a.test"), 6},
-		"PUT of 1 MiB":    {httpx.NewTransport(next), request(t.Context(), "PUT", "http://a.test", upload), 15},
+			httpx.When(pathIs(""), upTo(2), httpx.When(pathIs(""), httpx.WithHostPolicies(nil)))), get(t, "http://a.test"), 5},
+		"GET, no timeout": {httpx.NewTransport(next, httpx.WithStallTimeout(0)), get(t, "http://a.test"), 4},
+		"PUT of 1 MiB":    {httpx.NewTransport(next), request(t.Context(), "PUT", "http://a.test", upload), 10},
 	} {
 		const runs = 100
 		var before, after runtime.MemStats

@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"github.com/retrykit/retrykit/httpx/internal/replay"
 	"github.com/retrykit/retrykit/httpx/internal/wire"
@@ -24,12 +25,13 @@ type call struct {
 	next      http.RoundTripper
 	scope     *scope // for requests to next
 
-	loop    retry.Call
-	body    replay.Source
-	ledger  ledger
-	field   field
-	cookies cookies
-	first   attempt // saves an allocation
+	loop       retry.Call
+	body       replay.Source
+	ledger     ledger
+	field      field
+	cookies    cookies
+	first      attempt // saves an allocation
+	firstTaken atomic.Bool
 
 	gaveUp error // set at the end, if the loop did
 	err    error // what the caller was given

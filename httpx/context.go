@@ -3,7 +3,6 @@ package httpx
 import (
 	"context"
 	"net/http"
-	"reflect"
 	"slices"
 )
 
@@ -63,9 +62,14 @@ func stampOf(ctx context.Context) stamp {
 	return stamp{}
 }
 
-// onto returns ctx with the stamp. A first attempt needs none, unless ctx has another.
+// needed reports whether ctx needs the stamp. A first attempt's does only if it has another.
+func (s stamp) needed(ctx context.Context) bool {
+	return s.number > 1 || s.inDoubt || stampOf(ctx) != (stamp{})
+}
+
+// onto returns ctx with the stamp, if it needs it.
 func (s stamp) onto(ctx context.Context) context.Context {
-	if s.number <= 1 && !s.inDoubt && stampOf(ctx) == (stamp{}) {
+	if !s.needed(ctx) {
 		return ctx
 	}
 	return context.WithValue(ctx, stampKey{}, new(s))
@@ -76,7 +80,7 @@ func (s stamp) onto(ctx context.Context) context.Context {
 // to outlive it.
 type attemptContext struct {
 	context.Context
-	loop  context.Context // if it is not the caller's; a tracer may have added values
+	loop  context.Context // to which a tracer may have added values
 	stamp stamp
 	scope *scope
 }
@@ -90,18 +94,12 @@ func (c *attemptContext) Value(key any) any {
 	case scopeKey:
 		return c.scope
 	}
-	if c.loop != nil {
-		// A value that is a context is how package context finds what ends one.
-		v := c.loop.Value(key)
-		if _, isContext := v.(context.Context); v != nil && !isContext {
-			return v
-		}
+	v := c.loop.Value(key)
+	if _, isContext := v.(context.Context); !isContext { // which is how package context finds what ends one
+		return v
 	}
 	return c.Context.Value(key)
 }
-
-// sameContext is ==, which would panic on a context that is a struct with a map in it.
-func sameContext(a, b context.Context) bool { return reflect.ValueOf(a).Comparable() && a == b }
 
 // canceled reports whether req.Cancel has been closed.
 func canceled(req *http.Request) bool {

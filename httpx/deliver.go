@@ -15,9 +15,9 @@ func (c *call) deliver(a *attempt) *http.Response {
 	resp := a.answer.resp
 	c.cookies.passOn(resp)
 	// The caller may use this request's context again, so it cannot be the attempt's.
-	ctx := stamp{a.ctx.stamp.number, c.ledger.inDoubt() && isRedirect(resp)}.onto(c.req.Context())
-	if resp.Request != c.req || !sameContext(ctx, c.req.Context()) {
-		resp.Request = resp.Request.WithContext(ctx)
+	ctx := c.req.Context()
+	if s := (stamp{a.ctx.stamp.number, c.ledger.inDoubt() && isRedirect(resp)}); resp.Request != c.req || s.needed(ctx) {
+		resp.Request = resp.Request.WithContext(s.onto(ctx))
 	}
 
 	if a.whole != nil {

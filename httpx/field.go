@@ -28,12 +28,6 @@ type field struct {
 	distrust time.Time
 }
 
-func (f *field) begun() bool {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	return f.sent > 0
-}
-
 // enter adds an attempt that is about to be sent.
 func (f *field) enter(a *attempt) (number int, kind copyKind, distrust time.Time) {
 	f.mu.Lock()

@@ -34,7 +34,7 @@ func (c *call) Route(next policy.Attempt, refusal error) (retry.Try, []policy.Po
 		}
 	}
 	a := &c.first
-	if next.Kind == policy.Hedge || c.field.begun() { // a hedge can get here before the original is sent
+	if c.firstTaken.Swap(true) {
 		a = new(attempt)
 	}
 	a.call, a.kind, a.to = c, next.Kind, to

@@ -22,13 +22,11 @@ func (c *call) send(ctx context.Context, a *attempt) retry.Reply {
 		Watch: &a.watch, Class: c.class, Retry: a.kind != policy.First,
 	}
 	own, cancel := context.WithCancelCause(caller)
-	a.ctx = attemptContext{Context: own, scope: c.scope}
+	a.ctx = attemptContext{Context: own, loop: ctx, scope: c.scope}
 	a.ctx.stamp.number, a.copy, order.Distrust = c.field.enter(a)
 	a.brake.fit(cancel)
-	if !sameContext(ctx, caller) {
-		if a.ctx.loop = ctx; ctx.Done() != caller.Done() {
-			defer a.brake.follow(ctx, caller)()
-		}
+	if ctx.Done() != caller.Done() {
+		defer a.brake.follow(ctx, caller)()
 	}
 	var f facts
 	kept := false

@@ -17,7 +17,7 @@ type Instant int64
 
 var origin = time.Now()
 
-// Now reads c.
+// Now reads c. On the real clock, it counts from the start of the process.
 func Now(c clock.Clock) Instant {
 	var i Instant
 	if c == clock.Real() {

@@ -194,4 +194,7 @@ func (s *suspects) forget(id uint64) {
 func Same(a, b net.Conn) bool { return identifiable(a) && a == b }
 
 // identifiable is false of a dialer's own type that would make == panic.
-func identifiable(conn net.Conn) bool { return conn != nil && reflect.ValueOf(conn).Comparable() }
+func identifiable(conn net.Conn) bool {
+	v := reflect.ValueOf(conn)
+	return v.Kind() == reflect.Pointer || v.IsValid() && v.Comparable()
+}

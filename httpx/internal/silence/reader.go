@@ -1,6 +1,10 @@
 package silence
 
-import "io"
+import (
+	"io"
+
+	"github.com/retrykit/retrykit/internal/latency"
+)
 
 // The bounds of one read of a chunked body. The smaller serves a link of 500
 // bytes a second.
@@ -32,7 +36,7 @@ func (r *Reader) Read(p []byte) (int, error) {
 	n, err := r.Body.Read(p)
 	w.Pause()
 	if r.Chunked && n == r.size {
-		switch took := w.clock.Now().Sub(w.since); {
+		switch took := latency.Now(w.clock).Sub(w.since); {
 		case took > w.first/4:
 			r.size /= 2
 		case took < w.first/8:

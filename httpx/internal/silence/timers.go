@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/retrykit/retrykit/clock"
+	"github.com/retrykit/retrykit/internal/latency"
 )
 
 // sharedFor is the longest that a Watch relies on the shared timer. Nearly all
@@ -27,10 +28,10 @@ type entry struct {
 }
 
 // share reports whether the shared timer will fire w in good time.
-func (t *Timers) share(w *Watch, now time.Time) bool {
-	// In a synctest bubble, time has no monotonic reading for Round to remove.
-	// A timer of one bubble would never fire for the next.
-	if w.due < sharedFor || w.clock != clock.Real() || now == now.Round(0) { //nolint:staticcheck // Equal ignores that reading.
+func (t *Timers) share(w *Watch, now latency.Instant) bool {
+	// A synctest bubble's time lies before the start of the process. A timer of
+	// one bubble would never fire for the next.
+	if w.due < sharedFor || w.clock != clock.Real() || now < 0 {
 		return false
 	}
 	t.mu.Lock()

@@ -8,6 +8,7 @@ import (
 
 	"github.com/retrykit/retrykit/clock"
 	"github.com/retrykit/retrykit/internal/alarm"
+	"github.com/retrykit/retrykit/internal/latency"
 )
 
 // A Listener is told of a silence.
@@ -29,7 +30,7 @@ type Watch struct {
 	mu      sync.Mutex
 	first   time.Duration // the length of silence at which the listener is first called
 	due     time.Duration // and next called; 0 for never
-	since   time.Time
+	since   latency.Instant
 	longest time.Duration
 	running bool
 	stopped bool
@@ -76,7 +77,7 @@ func (w *Watch) restart(unpause bool) {
 	if w.first == 0 || w.stopped || !w.running && !unpause {
 		return
 	}
-	now := w.clock.Now()
+	now := latency.Now(w.clock)
 	if w.running {
 		w.longest = max(w.longest, now.Sub(w.since))
 	}
@@ -100,7 +101,7 @@ func (w *Watch) Resume() {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	if w.running = true; w.due > 0 && !w.armed && !w.stopped {
-		w.arm(w.due - w.clock.Now().Sub(w.since))
+		w.arm(w.due - latency.Now(w.clock).Sub(w.since))
 	}
 }
 
@@ -108,7 +109,7 @@ func (w *Watch) Resume() {
 func (w *Watch) Longest() time.Duration {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	return max(w.longest, w.clock.Now().Sub(w.since))
+	return max(w.longest, latency.Now(w.clock).Sub(w.since))
 }
 
 // Stop ends the Watch. No timer refers to it afterwards.
@@ -139,7 +140,7 @@ func (w *Watch) fire() {
 	if w.armed = false; !w.running || w.stopped || w.due == 0 {
 		return
 	}
-	quiet := w.clock.Now().Sub(w.since)
+	quiet := latency.Now(w.clock).Sub(w.since)
 	if quiet >= w.due {
 		w.due = w.listener.Silent(quiet)
 	}

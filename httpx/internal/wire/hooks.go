@@ -13,59 +13,19 @@ import (
 	"github.com/retrykit/retrykit/httpx/internal/conns"
 )
 
-// An HTTP/2 server can make net/http dial and resend without end. That is
-// stopped after maxResends in which the host answered no one. While it answers
-// others, a request is only losing the scramble for a few streams, and gets
-// maxScrambles.
-const maxResends, maxScrambles = 10, 100
-
 // net/http's own limit on a response's headers, 1xx replies included.
 const defaultHeaderBytes = 10 << 20
-
-var errTooManyResends = errors.New("the server kept refusing the request")
 
 // ErrInterim is the error of a request that got nothing but 1xx replies.
 var ErrInterim = errors.New("the server's 1xx replies exceeded the limit on response headers")
 
-// resends counts how often one attempt has been sent again.
-type resends struct {
-	all, unanswered int
-	answers         uint32 // of the host, at the latest
-	counted         bool   // the next connection is not to be counted
-
-	refuser  net.Conn // the latest connection to turn the request away
-	refusals int      // in a row
-}
-
-// add counts a resend, and reports whether it is one too many.
-func (r *resends) add(answers uint32) (endless bool) {
-	if answers != r.answers {
-		r.answers, r.unanswered = answers, 0
-	}
-	r.all++
-	r.unanswered++
-	return r.unanswered >= maxResends || r.all >= maxScrambles
-}
-
-// pause returns the wait before a request that conn turned away is sent again.
-// It is net/http's own: none at first, and then a second, doubling.
-func (r *resends) pause(conn net.Conn) time.Duration {
-	if !conns.Same(conn, r.refuser) {
-		r.refuser, r.refusals = conn, 0
-	}
-	if r.refusals++; r.refusals == 1 {
-		return 0
-	}
-	return time.Second << min(r.refusals-2, 5)
-}
-
 // listen returns ctx with the hooks that the request needs. Each costs an allocation.
 func (t *Trip) listen(ctx context.Context) context.Context {
-	o, trace := &t.order, &t.trace
+	o, trace, own := &t.order, &t.traced.trace, httptrace.ContextClientTrace(ctx)
 	trace.GotConn = t.gotConn
 	if o.Watch.On() {
 		trace.Got1xxResponse = t.got1xx
-		if own := httptrace.ContextClientTrace(ctx); own != nil && own.Got1xxResponse != nil {
+		if own != nil && own.Got1xxResponse != nil {
 			t.interim = -1 << 62 // the caller's hook has lifted the limit
 		}
 	}
@@ -87,7 +47,11 @@ func (t *Trip) listen(ctx context.Context) context.Context {
 			})
 		}
 	}
-	return httptrace.WithClientTrace(ctx, trace)
+	if own != nil || trace.DNSStart != nil { // these need httptrace to join them up
+		return httptrace.WithClientTrace(ctx, trace)
+	}
+	t.traced.Context = ctx
+	return &t.traced
 }
 
 func (t *Trip) note(f func(*witness)) {

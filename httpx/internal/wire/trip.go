@@ -9,7 +9,6 @@ import (
 	"fmt"
 	"maps"
 	"net/http"
-	"net/http/httptrace"
 	"sync"
 	"time"
 
@@ -55,7 +54,7 @@ type Order struct {
 type Trip struct {
 	order  Order
 	cancel context.CancelCauseFunc
-	trace  httptrace.ClientTrace
+	traced tracedContext
 	first  http.Request // saves an allocation
 	upload *replay.Upload
 	body   Body
