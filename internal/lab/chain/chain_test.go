@@ -10,8 +10,10 @@ import (
 	"testing"
 	"time"
 
+	"github.com/retrykit/retrykit/httpx"
 	"github.com/retrykit/retrykit/internal/lab/outage"
 	tu "github.com/retrykit/retrykit/internal/testutil"
+	"github.com/retrykit/retrykit/retry"
 )
 
 var full = flag.Bool("full", false, "use 10 seeds, put the other stacks under load too, and load the real processes")
@@ -67,16 +69,31 @@ var trials = []trial{
 	{"50 calls/s, silent, 60 s deadline", within(time.Minute, traffic), silent, 1.2, false},
 }
 
-func TestOurRetriesDoNotMultiply(t *testing.T) {
-	seeds := uint64(1)
+func seeds() uint64 {
 	if *full {
-		seeds = 10
+		return 10
 	}
+	return 1
+}
+
+func TestOneCallThatIsNotRaced(t *testing.T) {
+	patient := ours
+	patient.New = func(next http.RoundTripper, rand func() float64) http.RoundTripper {
+		return httpx.NewTransport(next, httpx.WithRetry(retry.WithRand(rand)), httpx.WithStallTimeout(0))
+	}
+	for seed := range seeds() {
+		for _, bottom := range []Bottom{unavailable, refused} {
+			tu.Equal(t, "requests at the bottom", Simulate(t, patient, oneCall, bottom, seed).Requests, 4)
+		}
+	}
+}
+
+func TestOurRetriesDoNotMultiply(t *testing.T) {
 	for _, tt := range trials {
 		t.Run(tt.name, func(t *testing.T) {
 			var loads []string
 			var slowest time.Duration
-			for seed := range seeds {
+			for seed := range seeds() {
 				r := Simulate(t, ours, tt.calls, tt.bottom, seed)
 				loads, slowest = append(loads, fmt.Sprintf("%.3g", r.Load())), max(slowest, r.Slowest)
 				tu.Between(t, "requests at the bottom for each call", r.Load(), 1, tt.most)
