@@ -2,7 +2,6 @@ package retry
 
 import (
 	"context"
-	"errors"
 	"runtime"
 	"sync"
 	"time"
@@ -49,13 +48,6 @@ type heat struct {
 	cancel context.CancelFunc
 	timer  *alarm.Timer[race]
 	unwind func() // repeats a copy's panic or Goexit
-}
-
-// An entry is an attempt that has ended.
-type entry struct {
-	result
-	try          Try // nil unless it was sent
-	copy, yields bool
 }
 
 // round plays one round, and puts its result in out.
@@ -160,44 +152,13 @@ func (r *race) enter(e *entry) (loser Try) {
 	}
 	r.running -= e.runs
 	r.closed = r.closed || e.stop != Retrying
-	loser = e.try
-	switch best := &r.best; {
-	case r.decided && (e.rank() != success || best.rank() == success):
-	case e.reason != nil && best.try != nil: // cut short, so the earlier result says more
-		if best.rank() == failure || errors.Is(e.reason, context.Canceled) {
-			best.stop, best.reason = e.stop, e.reason
-		}
-	case e.rank() > best.rank(), e.rank() == best.rank() && (e.rank() == failure || !e.copy):
-		loser, *best = best.try, *e
-	}
+	loser = e.challenge(&r.best, r.decided)
 	if r.running == 0 || e.reason != nil || e.stop != Retrying && !e.yields {
 		r.decide()
 	} else if !r.decided {
 		r.best.try.Hold()
 	}
 	return loser
-}
-
-// A rank orders the results of a race.
-type rank uint8
-
-const (
-	failure rank = iota // the latest stands
-	yielded             // the original's stands, or else the first
-	answer
-	success
-)
-
-func (e *entry) rank() rank {
-	switch {
-	case e.stop != Succeeded && (e.stop != NotRetried || !e.outcome.Healthy()):
-		return failure
-	case e.yields:
-		return yielded
-	case e.stop == NotRetried:
-		return answer
-	}
-	return success
 }
 
 // arm schedules the next hedge, if there is room for one. r.mu is held.

@@ -122,7 +122,7 @@ var protocolError = tu.Frame(3, 3, "\x00\x00\x00\x01")
 
 func TestWhetherProtocolErrorsAreReplayed(t *testing.T) {
 	requests := 0
-	provoke(t, ht.HTTP2, func(w http.ResponseWriter, r *http.Request) {
+	_ = provoke(t, ht.HTTP2, func(w http.ResponseWriter, r *http.Request) {
 		if requests++; requests == 1 {
 			protocolError(w, r)
 		}

@@ -57,11 +57,12 @@ func (p *Position) Join(resp *http.Response, body io.Reader) (Rest, error) {
 		return Rest{}, err
 	}
 	ranged := resp.StatusCode == http.StatusPartialContent
-	if p.doubtful || p.hashed && (!ranged || !p.Ranged()) {
+	switch {
+	case p.doubtful || p.hashed && (!ranged || !p.Ranged()):
 		err = p.compare(resp, s, body)
-	} else if s.start > p.next {
+	case s.start > p.next:
 		err = changed("it is not the range that was asked for")
-	} else {
+	default:
 		err = copyN(io.Discard, body, p.next-s.start, ranged)
 	}
 	if p.end == unknown && p.seekable {

@@ -39,7 +39,7 @@ func (e *exit) caused(err error) bool { return e.dropped || e.spoiled && nethttp
 func (t *Trip) planExit(req *http.Request) {
 	o := &t.order
 	now := o.Clock.Now()
-	_, bare := o.Next.(*http.Transport)
+	bare := o.bare() != nil
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.exit.fixed = !bare && replay.HasBody(req) && req.GetBody == nil
@@ -74,7 +74,7 @@ func (t *Trip) leave(info httptrace.GotConnInfo) (drop bool) {
 	room := conns.Unable
 	if e.header != nil {
 		// A busy connection stays open for its requests, but net/http stops counting it.
-		if room = conns.Room(o.Next.(*http.Transport).MaxConnsPerHost - 1); room < 0 || info.WasIdle {
+		if room = conns.Room(o.bare().MaxConnsPerHost - 1); room < 0 || info.WasIdle {
 			room = conns.Free
 		}
 	}

@@ -5,7 +5,6 @@ import (
 	"crypto/tls"
 	"errors"
 	"net"
-	"net/http"
 	"net/http/httptrace"
 	"net/textproto"
 	"time"
@@ -33,7 +32,7 @@ func (t *Trip) listen(ctx context.Context) context.Context {
 		trace.GetConn = func(string) { t.note(func(w *witness) { w.asked = true }) }
 		trace.WroteHeaders = func() { t.note((*witness).wroteHeaders) }
 	}
-	if _, bare := o.Next.(*http.Transport); o.Class != Read || !bare && o.Host.MayShare() {
+	if o.Class != Read || o.bare() == nil && o.Host.MayShare() {
 		trace.GotFirstResponseByte = t.gotFirstByte
 	}
 	if o.Class >= Vouched && o.Request.URL.Scheme == "https" {
@@ -129,7 +128,7 @@ func (t *Trip) replaysInDoubt(conn net.Conn) bool {
 func (t *Trip) got1xx(_ int, header textproto.MIMEHeader) error {
 	t.order.Watch.Progress()
 	limit := int64(defaultHeaderBytes)
-	if bare, ok := t.order.Next.(*http.Transport); ok && bare.MaxResponseHeaderBytes > 0 {
+	if bare := t.order.bare(); bare != nil && bare.MaxResponseHeaderBytes > 0 {
 		limit = bare.MaxResponseHeaderBytes
 	}
 	t.mu.Lock()

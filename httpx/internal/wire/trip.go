@@ -50,6 +50,12 @@ type Order struct {
 	Distrust time.Time
 }
 
+// bare returns the inner transport if it is net/http's own, with no wrapper, or else nil.
+func (o *Order) bare() *http.Transport {
+	t, _ := o.Next.(*http.Transport)
+	return t
+}
+
 // A Trip is one attempt on the wire. The zero value is ready to use, once.
 type Trip struct {
 	order  Order
