@@ -58,12 +58,26 @@ func (m *member) Admit(context.Context, Attempt) (Ticket, error) {
 }
 
 // Revoked implements [Revoker]: consent lapses when the member leaves the pool,
-// or is set aside while another is not.
+// is set aside while another is not, or has a queue that another could share.
 func (m *member) Revoked(t Ticket) bool {
 	r := m.roster
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	return m.gone || m.health.Aside() && !m.health.Current(balance.Pass(t)) && r.aside < len(r.members)
+	if m.gone || m.health.Aside() && !m.health.Current(balance.Pass(t)) && r.aside < len(r.members) {
+		return true
+	}
+	if r.inOrder || !m.load.Waited(int32(t>>32)) {
+		return false
+	}
+	// Attempts choose a member before they queue in its limiter, so one member
+	// could stand idle while another has minutes of work.
+	for i := range min(choices, len(r.members)) {
+		other := r.members[(r.turns+uint64(i))%uint64(len(r.members))]
+		if !other.health.Aside() && m.load.Dwarfs(&other.load) {
+			return true
+		}
+	}
+	return false
 }
 
 // Report implements [Policy].
@@ -71,7 +85,7 @@ func (m *member) Report(_ context.Context, a Attempt, t Ticket, result Result) {
 	now, r, pass := latency.Now(a.Clock), m.roster, balance.Pass(t)
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	m.load.End(int32(t >> 32))
+	m.load.End(int32(t>>32), now)
 	m.load.Time(now, result.Took, result.Outcome.Healthy())
 	m.count(-1)
 	switch result.Outcome {

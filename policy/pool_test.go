@@ -165,6 +165,24 @@ func TestTheLastLiveMemberIsFound(t *testing.T) {
 	testutil.Equal(t, "attempts at it", len(d.spread(100, 0, dead)[99]), 100)
 }
 
+func TestALongQueueAtOneMemberIsShared(t *testing.T) {
+	d := newDispatcher(1)
+	var queue []flight
+	for range 10 {
+		queue = append(queue, d.start())
+	}
+	d.Set(upTo(2))
+	testutil.Equal(t, "revoked before it has waited", queue[0].revoked(), false)
+	d.clock.Advance(2 * sec)
+	queue[9].report(policy.Result{Outcome: policy.Success, Took: sec})
+	moved := 0
+	for ; queue[moved].revoked(); moved++ {
+		queue[moved].end(policy.NotRun)
+		testutil.Equal(t, "moved to", d.start().member, 1)
+	}
+	testutil.Equal(t, "moved, of 9", moved, 3)
+}
+
 func TestSetKeepsWhatIsKnownOfThoseThatStay(t *testing.T) {
 	d := newDispatcher(3, policy.InOrder())
 	d.start().end(policy.Failure)

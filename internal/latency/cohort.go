@@ -47,12 +47,12 @@ func (c *Cohort) Done() bool { return c.ended*10 >= c.size*9 }
 // A Summary describes N samples.
 type Summary struct{ N, Mean, Variance float64 }
 
-// Summary sums up what was added. ok is false if that was under a quarter of
-// the cohort, which is too little to go by.
-func (c *Cohort) Summary() (s Summary, ok bool) {
-	if c.n == 0 || c.n*4 < float64(c.size) {
+// Summary sums up what was added. enough is false if that was under a quarter
+// of the cohort.
+func (c *Cohort) Summary() (s Summary, enough bool) {
+	if c.n == 0 {
 		return Summary{}, false
 	}
 	mean := c.sum / c.n
-	return Summary{c.n, mean, max(c.squares/c.n-mean*mean, 0)}, true
+	return Summary{c.n, mean, max(c.squares/c.n-mean*mean, 0)}, c.n*4 >= float64(c.size)
 }

@@ -134,7 +134,6 @@ func TestLimiterRefusesNothingWhileHealthy(t *testing.T) {
 }
 
 func TestLimiterSweep(t *testing.T) {
-	sweep(t)
 	quick, slow := Around(20*ms), Around(200*ms)
 	mixed := Mixed(Around(10*ms), 0.3, Around(200*ms))
 	for _, c := range []struct {
@@ -153,8 +152,10 @@ func TestLimiterSweep(t *testing.T) {
 		{overload: overload{name: "3×; 10 × 20 ms, from a cold start", times: 3, workers: 10, work: quick, timeout: 500 * ms, cold: true}, goodput: 90},
 		{overload: overload{name: "3×; 100 × 200 ms, from a cold start", times: 3, workers: 100, work: slow, timeout: 2 * sec, cold: true}, goodput: 90},
 		{overload: overload{name: "2×; 10 × 50 ms, for 5 min", times: 2, workers: 10, work: Around(50 * ms), timeout: sec, lasts: 300 * sec}, goodput: 90},
-		{overload: overload{name: "3×; 10 × 20 ms; 10 clients", times: 3, workers: 10, work: quick, timeout: 500 * ms, clients: 10}, goodput: 70},
+		{overload: overload{name: "3×; 10 × 20 ms; 10 clients", times: 3, workers: 10, work: quick, timeout: 500 * ms, clients: 10}, goodput: 80},
 		{overload: overload{name: "2×; 50 × 200 ms; 10 clients, for 5 min", times: 2, workers: 50, work: slow, timeout: 2 * sec, clients: 10, lasts: 300 * sec}, goodput: 80},
+		{overload: overload{name: "3×; 100 × 100 ms; 3 clients, for 1 min", times: 3, workers: 100, work: Around(100 * ms), timeout: 2 * sec, clients: 3, lasts: 60 * sec}, goodput: 90},
+		{overload: overload{name: "2×; 100 × 200 ms; 30 clients, for 2 min", times: 2, workers: 100, work: slow, timeout: 2 * sec, clients: 30, lasts: 120 * sec}, goodput: 70},
 		{overload{name: "3×; 40 × 100 ms; the workers halve after 10 s", times: 3, workers: 40, work: Around(100 * ms)}, func() Server {
 			return During(Workers(40, Around(100*ms), sec), 40*sec, never, Workers(20, Around(100*ms), sec))
 		}, 0.75, 90},
@@ -178,6 +179,9 @@ func TestLimiterSweep(t *testing.T) {
 		}, 1, 70},
 	} {
 		t.Run(c.name, func(t *testing.T) {
+			if c.server == nil && c.clients != 3 {
+				sweep(t)
+			}
 			if c.server == nil {
 				c.server, c.can = c.queue, 1
 			}

@@ -23,6 +23,7 @@ const (
 type Load struct {
 	latency  latency.Mean
 	inFlight int
+	ended    latency.Instant // when an attempt last did
 
 	// The attempts in flight form a ring through flights[0], oldest first. The
 	// slice is as long as the most that were ever in flight at once.
@@ -56,11 +57,24 @@ func (l *Load) Start(now latency.Instant) (slot int32) {
 }
 
 // End notes the end of an attempt.
-func (l *Load) End(slot int32) {
+func (l *Load) End(slot int32, now latency.Instant) {
+	l.ended = now
 	f := &l.flights[slot]
 	l.flights[f.prev].next, l.flights[f.next].prev = f.next, f.prev
 	f.next, l.free = l.free, slot
 	l.inFlight--
+}
+
+// Waited reports whether an attempt started over a second before the latest ended.
+func (l *Load) Waited(slot int32) bool {
+	return l.ended != 0 && l.ended.Sub(l.flights[slot].began) > time.Second
+}
+
+// Dwarfs reports whether l has over twice as much in flight as other, both in
+// attempts and in the time that they should take.
+func (l *Load) Dwarfs(other *Load) bool {
+	n, twice := float64(l.inFlight), 2*float64(other.inFlight+1)
+	return n > twice && n*l.latency.Value() > twice*other.latency.Value()
 }
 
 // Time records how long an attempt took. The latency jumps to a slower one,

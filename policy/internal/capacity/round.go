@@ -74,31 +74,6 @@ func (r *round) stuck(c clock.Clock, started int64) bool {
 	return !now.Within(longPoll, r.began)
 }
 
-// A baseline is the latency of the server with no queue.
-type baseline struct {
-	level, variance latency.Mean
-	samples         float64 // behind level, up to settled
-}
-
-// settled samples make a baseline that only drifts.
-const settled = 300
-
-// noise returns the factor by which a round's latency may differ by chance from
-// that of n other attempts: two standard errors.
-func (b *baseline) noise(r latency.Summary, n float64) float64 {
-	variance := max(b.variance.Value(), r.Variance)
-	return math.Exp(2 * math.Sqrt(variance/r.N+variance/n))
-}
-
-func (b *baseline) known() bool { return b.level.Samples() > 0 }
-
-// times returns a latency, given as a [latency.Log], as a multiple of b.
-func (b *baseline) times(x float64) float64 { return math.Exp(x - b.level.Value()) }
-
-// cohortSize is enough attempts to measure latency within a tenth. A mix of
-// fast and slow endpoints needs many.
-func (b *baseline) cohortSize() int64 { return int64(min(max(100*b.variance.Value(), 16), 250)) }
-
 // A trial is the round before a series of cuts, against which they are judged.
 type trial struct {
 	latency.Summary
@@ -117,17 +92,12 @@ func (s *Search) nextRound(now latency.Instant) {
 func (s *Search) endRound(now latency.Instant) {
 	defer s.nextRound(now)
 	s.liftIfIdle(now)
-	seen, ok := s.round.Summary()
-	if !ok {
+	seen, enough := s.round.Summary()
+	if s.baseline.begin(now, seen) || !enough {
 		return
 	}
 	b, level, load := &s.baseline, seen.Mean, s.round.inFlight/s.round.started
 	b.variance.Add(now, seen.Variance, max(b.variance.Warming(8), 1.0/8))
-	if !b.known() {
-		b.level.Add(now, level, 1)
-		b.samples = seen.N
-		return
-	}
 	switch least := b.times(level) / b.noise(seen, b.samples); {
 	case s.phase == Healthy && (least < queued || least < target && !s.round.full):
 		s.relax(now, seen, load)
@@ -136,10 +106,13 @@ func (s *Search) endRound(now latency.Instant) {
 		return
 	}
 	if b.times(level) < 1 {
-		b.level.Add(now, level, 0.25)
+		b.level.Add(now, level, 0.5)
 	}
 	if s.phase == Healthy {
 		s.phase, s.waited, s.growth, s.helped = Testing, now, 1, false
+		if s.round.full && b.retract(now) {
+			s.phase = Overloaded
+		}
 	}
 	s.steer(now, seen, load)
 }
@@ -168,7 +141,7 @@ func (s *Search) steer(now latency.Instant, seen latency.Summary, load float64) 
 		switch {
 		case times < queued || change*s.baseline.noise(seen, s.trial.N) < 1/math.Sqrt2:
 			s.helped, proving = true, false
-		case change > 1/math.Sqrt2 && change < math.Sqrt2 && (proving || times > target) && s.round.failed*4 < s.round.started:
+		case change > 1/math.Sqrt2 && change < math.Sqrt2 && (proving || times > target) && s.mayAdopt(now):
 			s.adopt(now, seen.Mean)
 			return
 		}
@@ -196,9 +169,15 @@ func (s *Search) steer(now latency.Instant, seen latency.Summary, load float64) 
 	s.limit, s.ramping = max(min(s.limit, load)*factor, leastLimit), false
 }
 
+// mayAdopt reports whether a cut that changed nothing can be believed. It cannot
+// while timeouts cap the latency, or while other clients may still be cutting.
+func (s *Search) mayAdopt(now latency.Instant) bool {
+	return s.round.failed*4 < s.round.started && !now.Within(max(10*time.Second, s.TestTime()/2), s.baseline.doubted)
+}
+
 // adopt undoes cuts that changed nothing: the server is slower at any load.
 func (s *Search) adopt(now latency.Instant, level float64) {
-	s.baseline.level.Add(now, level, 1)
+	s.baseline.adopt(now, level)
 	if s.limit, s.trial = max(s.trial.load, leastLimit), (trial{}); s.phase == Testing {
 		s.lift(s.limit)
 	}

@@ -142,7 +142,7 @@ func (s *Search) End(c clock.Clock, e End, inFlight int, waiters bool) {
 		}
 	case e.Failed:
 		if s.failures++; s.failures%failureRun == 0 {
-			s.cutForFailures(latency.Now(c), inFlight)
+			s.cutForFailures(latency.Now(c), inFlight, e.Took >= s.Usual()/2)
 		}
 	}
 	if s.round.end(e, x, timed) {
@@ -151,10 +151,14 @@ func (s *Search) End(c clock.Clock, e End, inFlight int, waiters bool) {
 }
 
 // cutForFailures answers a run of failures, from a server that sheds load or
-// whose queue outlasts a timeout.
-func (s *Search) cutForFailures(now latency.Instant, inFlight int) {
+// whose queue outlasts a timeout. Slow failures took up its time, and are cut harder.
+func (s *Search) cutForFailures(now latency.Instant, inFlight int, slow bool) {
+	seen, _ := s.round.Summary()
+	s.baseline.begin(now, seen)
+	s.baseline.retract(now)
+	s.baseline.doubted = now
 	factor := 0.8
-	if s.failures > failureRun {
+	if slow || s.failures > failureRun {
 		factor = 0.5
 	}
 	// Failures that go on at the least limit are an outage, which says nothing
