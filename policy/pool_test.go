@@ -2,6 +2,7 @@ package policy_test
 
 import (
 	"context"
+	"math"
 	"slices"
 	"testing"
 	"time"
@@ -181,6 +182,16 @@ func TestALongQueueAtOneMemberIsShared(t *testing.T) {
 		testutil.Equal(t, "moved to", d.start().member, 1)
 	}
 	testutil.Equal(t, "moved, of 9", moved, 3)
+}
+
+func TestPoolSurvivesWildRandomness(t *testing.T) {
+	for _, roll := range []float64{-1, 1, 1e300, math.NaN()} {
+		for _, members := range []int{2, 20} {
+			route := policy.NewPool(upTo(members)).Route()
+			_, _, err := route.Next(policy.Attempt{Clock: clock.NewFake(), Rand: func() float64 { return roll }}, nil)
+			testutil.Is(t, err, nil)
+		}
+	}
 }
 
 func TestSetKeepsWhatIsKnownOfThoseThatStay(t *testing.T) {

@@ -48,7 +48,7 @@ func (r *Route[E]) Prefer(value E) {
 // which the attempt must pass. If one of those refuses, call Next again with the
 // refusal: it returns another member, or the refusal once all have refused.
 func (r *Route[E]) Next(a Attempt, refusal error) (E, []Policy, error) {
-	pick := pick{roster: &r.pool.roster, now: latency.Now(a.Clock), number: max(a.Number, 1), best: -1}
+	pick := pick{roster: &r.pool.roster, now: latency.Now(a.Clock), number: max(a.Number, 1), again: a.Kind != First, best: -1}
 	random := a.Rand()
 	pick.mu.Lock()
 	defer pick.mu.Unlock()
@@ -94,6 +94,7 @@ type standing uint8
 
 const (
 	fresh   standing = iota // ready, and the call has not tried it
+	shaky                   // the same, but it has failed lately: a risk for first attempts to take
 	doubted                 // not tried; set aside, perhaps for a stray failure
 	tried                   // ready or doubted, but the call has tried it
 	down                    // it has failed a probe too
@@ -105,6 +106,7 @@ type pick struct {
 	*roster
 	now    latency.Instant
 	number int
+	again  bool // the attempt is a retry or a copy
 
 	fresh    int // members seen of that standing
 	best     int // an index in members, or -1
@@ -124,7 +126,7 @@ func (p *pick) search(v *visits, random float64) {
 			return
 		}
 	}
-	first, enough := int(random*float64(n)), choices
+	first, enough := min(max(int(random*float64(n)), 0), n), choices // whatever retry.WithRand gives
 	if p.inOrder {
 		first, enough = 0, 1
 	}
@@ -142,6 +144,8 @@ func (p *pick) consider(v *visits, i int) {
 	// Members that are not fresh take turns, the longest unused first.
 	s, cost, bar := down, float64(m.turn), p.cost
 	switch ready := m.health.Ready(p.now); {
+	case ready && visit == 0 && p.again && !m.health.Sound():
+		s = shaky
 	case ready && visit == 0:
 		s, cost, bar = fresh, m.load.Cost(p.now, p.typical), margin*p.cost
 		p.fresh++

@@ -63,6 +63,18 @@ func TestAcrossBacksOffBeforeAMemberThatIsSetAside(t *testing.T) {
 	})
 }
 
+func TestAcrossLeavesProbesToFirstAttempts(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		pool := policy.NewPool([]string{"b", "c", "d", "e"}, policy.InOrder())
+		_, _, _ = visit(pool, testutil.ErrBoom, "b")
+		pool.Set([]string{"a", "b", "c", "d", "e"})
+		time.Sleep(time.Second)
+		retried, _, _ := visit(pool, testutil.ErrBoom, "a", "b")
+		probed, _, _ := visit(pool, testutil.ErrBoom, "a", "b")
+		testutil.Equal(t, "tried", []string{retried, probed}, []string{"ac", "bc"})
+	})
+}
+
 func TestAcrossPassesOverAMemberThatRefuses(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		pool := policy.NewPool([]string{"a", "b"}, policy.InOrder(), policy.WithMemberPolicies(func() []policy.Policy {

@@ -53,7 +53,7 @@ func TestDrawThePlot(t *testing.T) {
 		chart(t, Scenario{
 			Name: "One of two replicas fails from 10 to 30 s", Clients: 10, Traffic: []Traffic{{For: 50 * sec, Rate: 500}},
 			Servers: oneOfTwo(func() Server { return steady(120 * ms) }, 10*sec, 30*sec, func() Server { return refusing(http.StatusServiceUnavailable) }),
-		}, 50*sec, 1000, curve{"a replica at random, retried there", atRandom, orange}, curve{"a pool", pooled, blue}),
+		}, 50*sec, 3200, curve{"a replica at random, retried there", atRandom, orange}, curve{"a pool", pooled, blue}),
 		chart(t, Scenario{
 			Name:    "Load goes from half the capacity to three times it at 30 s",
 			Traffic: []Traffic{{For: warmUp, Rate: 220, Poisson: true}, {For: 20 * sec, Rate: 1320, Poisson: true}},

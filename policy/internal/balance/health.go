@@ -31,6 +31,9 @@ func (h *Health) pass() Pass { return Pass(h.epoch << 1) }
 // Aside reports whether the member has been set aside and has not answered since.
 func (h *Health) Aside() bool { return h.rest > 0 }
 
+// Sound reports whether the member is in service, and its latest result was no failure.
+func (h *Health) Sound() bool { return !h.Aside() && h.failures == 0 }
+
 // Confirmed reports whether a probe has failed as well.
 func (h *Health) Confirmed() bool { return h.rest > firstRest }
 
