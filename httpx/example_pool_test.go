@@ -57,3 +57,19 @@ func ExampleWithHedgeQuantile() {
 	fmt.Println(status, "from a copy, while the original hung")
 	// Output: 200 OK from a copy, while the original hung
 }
+
+func ExampleWithHostPolicies_limiter() {
+	server := httptest.NewServer(http.NotFoundHandler())
+	defer server.Close()
+
+	client := httpx.NewClient(httpx.WithHostPolicies(func(string) []policy.Policy {
+		return []policy.Policy{policy.NewBudget(), policy.NewLimiter()}
+	}))
+	if resp, err := client.Get(server.URL); err == nil {
+		resp.Body.Close()
+	}
+	for _, policies := range client.Transport.(*httpx.Transport).HostPolicies() {
+		fmt.Printf("%+v\n", policies[1].(*policy.Limiter).State())
+	}
+	// Output: {Limit:20 InFlight:0 Waiting:0 Overloaded:false}
+}
