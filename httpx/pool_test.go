@@ -160,6 +160,9 @@ func TestPoolResumesFromTheSameMemberIfItCan(t *testing.T) {
 		synctest.Test(t, func(t *testing.T) {
 			hosts := ""
 			inner := cluster{answer: func(req *http.Request) (*http.Response, error) {
+				if req.URL.Path == "/probe" {
+					return replyOf(200)
+				}
 				if hosts += req.URL.Host; hosts == "a" || hosts == "abb" && c.standbyDies {
 					return replyOf(503)
 				}
@@ -172,10 +175,12 @@ func TestPoolResumesFromTheSameMemberIfItCan(t *testing.T) {
 				}
 				return resp, nil
 			}}
-			resp, err := inner.client(twoMembers).Get("http://svc/file")
+			client := inner.client(twoMembers)
+			resp, err := client.Get("http://svc/file")
 			testutil.Is(t, err, nil)
 			defer resp.Body.Close()
 			time.Sleep(time.Minute)
+			_, _ = client.Get("http://svc/probe")
 			body, err := io.ReadAll(resp.Body)
 			if testutil.Is(t, err, c.err); err == nil {
 				testutil.Equal(t, "body", string(body), "0123456789")
