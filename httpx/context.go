@@ -51,6 +51,7 @@ func Attempt(req *http.Request) int { return max(stampOf(req.Context()).number, 
 type stamp struct {
 	number  int
 	inDoubt bool // on a redirect: an earlier attempt may have been applied
+	vouched bool // on a redirect: the caller may repeat the request
 }
 
 type stampKey struct{}
@@ -64,7 +65,7 @@ func stampOf(ctx context.Context) stamp {
 
 // needed reports whether ctx needs the stamp. A first attempt's does only if it has another.
 func (s stamp) needed(ctx context.Context) bool {
-	return s.number > 1 || s.inDoubt || stampOf(ctx) != (stamp{})
+	return s.number > 1 || s.inDoubt || s.vouched || stampOf(ctx) != (stamp{})
 }
 
 // onto returns ctx with the stamp, if it needs it.

@@ -16,7 +16,7 @@ func (c *call) deliver(a *attempt) *http.Response {
 	c.cookies.passOn(resp)
 	// The caller may use this request's context again, so it cannot be the attempt's.
 	ctx := c.req.Context()
-	if s := (stamp{a.ctx.stamp.number, c.ledger.inDoubt() && isRedirect(resp)}); resp.Request != c.req || s.needed(ctx) {
+	if s := (stamp{a.ctx.stamp.number, c.ledger.inDoubt() && isRedirect(resp), c.vouched && isRedirect(resp)}); resp.Request != c.req || s.needed(ctx) {
 		resp.Request = resp.Request.WithContext(s.onto(ctx))
 	}
 

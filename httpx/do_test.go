@@ -174,3 +174,23 @@ func TestDoReturnsAResponseLikeAnyOther(t *testing.T) {
 		}
 	})
 }
+
+func TestOnlyTheWordForAPostLetsALoopRepeatItsRedirect(t *testing.T) {
+	for declared, want := range map[string]int{"/result": 1, "/order": 4} {
+		ht.InBubbles(t, func(t *testing.T, p ht.Protocol) {
+			posts := 0
+			s := ht.Piped(t, p, func(w http.ResponseWriter, r *http.Request) {
+				if r.Method != "POST" {
+					ht.Unavailable(w, r)
+					return
+				}
+				posts++
+				ht.Reply(303, "", "Location", "/result")(w, r)
+			})
+			rule := httpx.When(func(r *http.Request) bool { return r.URL.Path == declared }, httpx.WithIdempotent())
+			err := inLoop(t, "Do", plainOver(httpx.NewTransport(s.Transport, rule, httpx.WithRetry(retry.WithMaxAttempts(1)))), "POST", s.URL+"/order")
+			tu.Is(t, err, httpx.ErrOutcomeUnknown)
+			tu.Equal(t, "POSTs with a rule for "+declared, posts, want)
+		})
+	}
+}

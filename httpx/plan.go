@@ -90,6 +90,9 @@ func (p *plan) assess() {
 			}
 		}
 	}
+	if p.redirected { // the caller would repeat the earlier hops too, and [When] matches each anew
+		p.vouched = (p.vouched || p.class == wire.Read) && stampOf(redirectedFrom(p.req).Context()).vouched
+	}
 }
 
 // hedgeable reports whether a copy that lost could do no harm by arriving late.
