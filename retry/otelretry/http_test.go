@@ -2,6 +2,7 @@ package otelretry_test
 
 import (
 	"net/http"
+	"net/url"
 	"strings"
 	"testing"
 	"testing/synctest"
@@ -134,4 +135,22 @@ func TestHostThatIsNotUTF8(t *testing.T) {
 		testutil.Equal(t, line, utf8.ValidString(line) && strings.Contains(line, "\uFFFD.test"), true)
 	}
 	testutil.Equal(t, "the default port", strings.Contains(s.tree(t)[1], "server.port=443"), true)
+}
+
+func TestSpansQuoteNoSecretFromAnError(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		quoting := httpxtest.RoundTripFunc(func(req *http.Request) (*http.Response, error) {
+			return nil, &url.Error{Op: "Get", URL: req.URL.String(), Err: testutil.ErrBoom}
+		})
+		garbled := httpxtest.Piped(t, httpxtest.HTTP1, httpxtest.Raw("HTTP/1.1 200 OK\r\nSet-Cookie SECRET\r\n\r\n"))
+		for _, inner := range []http.RoundTripper{quoting, garbled.Transport} {
+			s := newSDK()
+			send(t, s.client(inner), "GET", "http://shop.test/?token=SECRET")
+			for _, span := range s.spans.Ended() {
+				if says := span.Status().Description; says == "" || strings.Contains(says, "SECRET") {
+					t.Errorf("span %q says %q", span.Name(), says)
+				}
+			}
+		}
+	})
 }
