@@ -146,17 +146,21 @@ func rooted(path string) string {
 
 // relocate makes the Location of a member's redirect right for a client that
 // knows only the service's URL. One within the member's base URL leads back to
-// the pool, and any other to exactly where the member said.
+// the pool, and stays relative if it was. Any other leads to exactly where the member said.
 func (s *stop) relocate(resp *http.Response, service *url.URL) {
 	location := resp.Header.Get("Location")
-	target, err := s.url.Parse(location)
+	given, err := url.Parse(location)
 	if err != nil || location == "" {
 		return
 	}
+	target := s.url.ResolveReference(given)
 	rest, within := strings.CutPrefix(target.EscapedPath(), s.prefix())
 	if within && (rest == "" || rest[0] == '/') && originOf(target) == originOf(&s.base) {
 		target.Scheme, target.Host, target.RawPath = service.Scheme, service.Host, rest
 		target.Path = strings.TrimPrefix(target.Path, strings.TrimSuffix(s.base.Path, "/"))
+		if !given.IsAbs() && !strings.HasPrefix(rest, "//") { // which would be read as a host
+			target.Scheme, target.User, target.Host, target.Path = "", nil, "", rooted(target.Path)
+		}
 	}
 	resp.Header = wire.CopyHeader(resp.Header)
 	resp.Header.Set("Location", target.String())

@@ -127,6 +127,7 @@ func TestPoolFollowsRedirects(t *testing.T) {
 		"next":                  "http://a/v2/dir/next pooled",
 		"/v2/x%2Fy?q=1":         "http://a/v2/x%2Fy?q=1 pooled",
 		"http://A:80/v2/x":      "http://a/v2/x pooled",
+		"/v2//x":                "http://a/v2//x pooled",
 		"/v20":                  "http://a/v20 ",
 		"http://b/v2/x":         "http://b/v2/x ",
 		"https://cdn.test/v2/x": "https://cdn.test/v2/x ",
@@ -142,6 +143,25 @@ func TestPoolFollowsRedirects(t *testing.T) {
 		_, err := inner.client([]string{"http://a/v2", "http://b/v2"}).Do(req)
 		testutil.Is(t, err, nil)
 		testutil.Equal(t, location, inner.urls()[1]+" "+inner.seen[1].Header.Get("Authorization"), want)
+	}
+}
+
+// http.Client keeps Request.Host only across a relative redirect, and a proxy
+// would pass an absolute one on to clients that cannot reach the service by that name.
+func TestPoolKeepsARelativeRedirectRelative(t *testing.T) {
+	for location, want := range map[string]string{"next?q=1": "/dir/next?q=1", "/v2": "/"} {
+		inner := cluster{answer: func(req *http.Request) (*http.Response, error) {
+			if req.URL.Path == "/v2/dir/start" {
+				return replyOf(302, "Location", location)
+			}
+			return replyOf(200)
+		}}
+		req, _ := http.NewRequest("GET", "http://user:SECRET@svc/dir/start", nil)
+		req.Host = "tenant.test"
+		resp, err := inner.client([]string{"http://a/v2"}).Do(req)
+		testutil.Is(t, err, nil)
+		testutil.Equal(t, "Location", resp.Request.Response.Header.Get("Location"), want)
+		testutil.Equal(t, "Host", inner.seen[1].Host, "tenant.test")
 	}
 }
 
