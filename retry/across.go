@@ -38,7 +38,7 @@ func Across[T any, E comparable](ctx context.Context, pool *policy.Pool[E], op f
 	}
 	err = c.loop(&r, func(kind policy.Kind) {
 		c.describe(&a, kind)
-		c.try(ctx, &a, choose, attempt, &r)
+		c.try(c.ctx, &a, choose, attempt, &r)
 		r.elsewhere = r.stop == Retrying && r.runs > 0 && !r.outcome.Healthy() && route.Elsewhere(c.clock)
 	})
 	return v, err

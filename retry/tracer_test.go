@@ -54,3 +54,22 @@ func TestTracerHearsOnlyWhatBegins(t *testing.T) {
 	testutil.Is(t, retry.Do(t.Context(), explode, traced, retry.WithTracer(nil)), retry.ErrInvalidOption)
 	testutil.Equal(t, "heard", heard, []string{"[panics/1 abandoned]", "[gated refused]"})
 }
+
+func TestEveryLoopTracesItsAttemptsUnderItsCall(t *testing.T) {
+	op := func(context.Context) (int, error) { return 0, nil }
+	onMember := func(ctx context.Context, _ string) (int, error) { return op(ctx) }
+	for name, loop := range map[string]func(retry.Option) (int, error){
+		"Run":   func(o retry.Option) (int, error) { return retry.Run(t.Context(), op, o) },
+		"Hedge": func(o retry.Option) (int, error) { return retry.Hedge(t.Context(), clock.Never, op, o) },
+		"Across": func(o retry.Option) (int, error) {
+			return retry.Across(t.Context(), policy.NewPool([]string{"a"}), onMember, o)
+		},
+		"Until": func(o retry.Option) (int, error) {
+			return retry.Until(t.Context(), op, func(int) bool { return true }, o, retry.Forever())
+		},
+	} {
+		var heard []string
+		_, _ = loop(retry.Options(retry.WithName(name), retry.WithTracer(pathTracer(func(words ...any) { heard = append(heard, fmt.Sprint(words[0])) }))))
+		testutil.Equal(t, "paths", heard, []string{name + "/1", name})
+	}
+}
