@@ -8,6 +8,7 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/metadata"
 	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/proto"
 )
 
 // Stream is a [grpc.StreamClientInterceptor]. It retries a server stream until
@@ -50,6 +51,9 @@ type serverStream struct {
 // start begins the attempts, and reports whether they had not begun already.
 func (s *serverStream) start(request any) (first bool) {
 	s.started.Do(func() {
+		if message, ok := request.(proto.Message); ok {
+			request = proto.Clone(message) // the caller may reuse it while a retry waits
+		}
 		first, s.call.request = true, request
 		go func() {
 			defer close(s.settled)

@@ -113,3 +113,16 @@ func TestDuplexStreamIsNotResent(t *testing.T) {
 		testutil.Equal(t, "calls", s.calls(), 1)
 	})
 }
+
+func TestStreamResendsItsRequestAsItWasSent(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s := serve(t, nil, unavailable, say("a"))
+		reused := &pb.StreamingOutputCallRequest{Payload: &pb.Payload{Body: []byte("request")}}
+		stream, err := s.connect(t, idempotent, steady).StreamingOutputCall(t.Context(), reused)
+		testutil.Is(t, err, nil)
+		reused.Payload.Body = []byte("for the next stream")
+		text, err := readAll(stream.Recv)
+		testutil.Is(t, err, nil)
+		testutil.Equal(t, "text", text, "a")
+	})
+}
