@@ -64,8 +64,7 @@ func (b *Budget) Tokens() float64 {
 // Admit implements [Policy]. The ticket is the attempt's start, if it is timed.
 func (b *Budget) Admit(ctx context.Context, a Attempt) (Ticket, error) {
 	if a.Kind == First {
-		began, _ := b.sampler.Pick(a.Clock)
-		return Ticket(began), nil
+		return Ticket(b.sampler.Pick(a.Clock)), nil
 	}
 	if err := b.take(ctx, a); err != nil {
 		return 0, err

@@ -47,8 +47,7 @@ func (q *Quantile) Admit(_ context.Context, a Attempt) (Ticket, error) {
 	if a.Kind == Hedge {
 		return 0, nil
 	}
-	now, _ := q.sampler.Pick(a.Clock)
-	return Ticket(now), nil
+	return Ticket(q.sampler.Pick(a.Clock)), nil
 }
 
 // Report implements [Policy].

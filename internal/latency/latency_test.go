@@ -52,40 +52,37 @@ func TestAMeanForgetsByTimeAtAnyRate(t *testing.T) {
 	}
 }
 
-// offer starts n attempts, gap apart. It returns how many were picked, and the
-// mean of the gaps that were reported.
-func offer(s *latency.Sampler, c *dial, n int, gap time.Duration) (picks int, mean time.Duration) {
+// offer starts n attempts, gap apart. It returns how many were picked.
+func offer(s *latency.Sampler, c *dial, n int, gap time.Duration) (picks int) {
 	for range n {
 		c.now = c.now.Add(gap)
-		if now, seen := s.Pick(c); now != 0 {
-			picks, mean = picks+1, mean+seen
+		if s.Pick(c) != 0 {
+			picks++
 		}
 	}
-	return picks, mean / time.Duration(max(picks, 1))
+	return picks
 }
 
 func TestSamplerPicksOneIn2ms(t *testing.T) {
 	for gap, want := range map[time.Duration]int{time.Second: 1000, time.Millisecond: 500, 100 * time.Microsecond: 50} {
-		picks, mean := offer(new(latency.Sampler), new(dial), 1000, gap)
+		picks := offer(new(latency.Sampler), new(dial), 1000, gap)
 		testutil.Equal(t, "picks", picks, want)
-		testutil.Between(t, "gap", mean, gap*97/100, gap)
 	}
 }
 
 func TestABusySamplerSeldomReadsTheClock(t *testing.T) {
 	s, c := new(latency.Sampler), new(dial)
-	picks, gap := offer(s, c, 1_000_000, 100)
+	picks := offer(s, c, 1_000_000, 100)
 	testutil.Between(t, "picks in 100 ms", picks, 45, 50)
-	testutil.Between(t, "gap", gap, 80, 120)
 	testutil.Between(t, "clock readings", c.reads, 1, 10_000)
 
 	offer(s, c, 5000, time.Second)
-	picks, _ = offer(s, c, 10, time.Second)
+	picks = offer(s, c, 10, time.Second)
 	testutil.Equal(t, "picks once the traffic has eased", picks, 10)
 
 	offer(s, c, 500, 0)
 	s.Attend()
-	picks, _ = offer(s, c, 10, time.Second)
+	picks = offer(s, c, 10, time.Second)
 	testutil.Equal(t, "picks after a burst and Attend", picks, 10)
 }
 

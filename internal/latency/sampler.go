@@ -28,34 +28,30 @@ type Sampler struct {
 	busy   atomic.Bool
 }
 
-// Pick is called as each attempt starts. If the attempt is to be timed, it
-// returns the present instant, and the mean gap between the attempts since the
-// last pick, which is 0 if there was none. Otherwise it returns zeros.
-func (s *Sampler) Pick(c clock.Clock) (now Instant, gap time.Duration) {
+// Pick is called as each attempt starts. It returns the present instant if the
+// attempt is to be timed, and otherwise 0.
+func (s *Sampler) Pick(c clock.Clock) Instant {
 	stands := int32(1) // for this many attempts
 	if s.busy.Load() {
 		if rand.Uint32()%crowd != 0 {
-			return 0, 0
+			return 0
 		}
 		stands = crowd
 	}
 	last := Instant(s.picked.Load())
-	now = Now(c)
+	now := Now(c)
 	if now.Within(interval, last) || !s.picked.CompareAndSwap(int64(last), int64(now)) {
 		// The count stops well short of overflow, even on a clock that stands still.
 		if s.seen.Load() < 1<<30 && s.seen.Add(stands) >= crowd && stands == 1 {
 			s.busy.Store(true)
 		}
-		return 0, 0
+		return 0
 	}
 	seen := s.seen.Swap(0) + stands
-	if last != 0 {
-		gap = now.Sub(last).Abs() / time.Duration(seen)
-	}
-	if gap > interval/crowd {
+	if last != 0 && now.Sub(last).Abs()/time.Duration(seen) > interval/crowd {
 		s.Attend()
 	}
-	return now, gap
+	return now
 }
 
 // Attend makes the sampler look at every attempt again. After a burst it would
