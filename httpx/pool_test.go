@@ -165,6 +165,37 @@ func TestPoolKeepsARelativeRedirectRelative(t *testing.T) {
 	}
 }
 
+func TestPoolRenewsASignedLink(t *testing.T) {
+	links := 0
+	inner := cluster{answer: func(req *http.Request) (*http.Response, error) {
+		switch {
+		case req.URL.Path == "/v2/start":
+			links++
+			return replyOf(302, "Location", fmt.Sprint("file?link=", links))
+		case req.URL.RawQuery == "link=1" && req.Header.Get("Range") != "":
+			return replyOf(403)
+		}
+		w := httptest.NewRecorder()
+		w.Header().Set("Etag", `"v1"`)
+		http.ServeContent(w, req, "", time.Time{}, strings.NewReader("0123456789"))
+		resp := w.Result()
+		if links == 1 {
+			resp.Body = io.NopCloser(io.MultiReader(strings.NewReader("0123"), iotest.ErrReader(io.ErrUnexpectedEOF)))
+		}
+		return resp, nil
+	}}
+	synctest.Test(t, func(t *testing.T) {
+		resp, err := inner.client([]string{"http://a/v2"}).Get("http://svc/start")
+		testutil.Is(t, err, nil)
+		defer resp.Body.Close()
+		body, err := io.ReadAll(resp.Body)
+		testutil.Is(t, err, nil)
+		testutil.Equal(t, "body", string(body), "0123456789")
+		link, _ := resp.Request.Response.Location()
+		testutil.Equal(t, "the redirect's target", link.String(), "http://svc/file?link=1")
+	})
+}
+
 // The download starts at the standby, and the primary is back when it breaks.
 func TestPoolResumesFromTheSameMemberIfItCan(t *testing.T) {
 	for name, c := range map[string]struct {

@@ -64,6 +64,7 @@ func (c *call) exchange(ctx context.Context, a *attempt, cancel context.CancelCa
 	a.watch.Pause()
 	if a.to.stop != nil && isRedirect(f.resp) {
 		a.to.stop.relocate(f.resp, c.req.URL)
+		f.resp.Request = c.req // which the Location is now relative to, and which a download asks for a new link
 	}
 	c.noteAnswer(a)
 	f.said = c.classify(a, nil)
