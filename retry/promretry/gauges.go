@@ -4,6 +4,7 @@ import (
 	"iter"
 	"maps"
 	"math"
+	"reflect"
 	"slices"
 	"strings"
 	"sync"
@@ -55,11 +56,13 @@ type Source interface {
 }
 
 // Watch adds gauges for the policies of each of source's hosts, under the given
-// name. They are read at every scrape, until stop is called.
+// name. They are read at every scrape, until stop is called. It panics if
+// source is nil.
 //
 // Where several policies share their labels, as under the host "other", a gauge
 // shows the emptiest budget, the most open breaker, and the sum of counts.
 func (m *Metrics) Watch(name string, source Source) (stop func()) {
+	refuseNil("Watch: the source", source)
 	return m.gauges.watch(func(s *scrape) {
 		for origin, policies := range source.HostPolicies() {
 			host := strings.TrimPrefix(strings.TrimPrefix(origin, "https://"), "http://") // as in the counters
@@ -71,6 +74,7 @@ func (m *Metrics) Watch(name string, source Source) (stop func()) {
 // WatchPolicies is [Metrics.Watch] for policies that belong to no host, such as
 // those given to retry.WithPolicy. One of a kind that has no gauge is ignored.
 func (m *Metrics) WatchPolicies(name string, policies ...policy.Policy) (stop func()) {
+	refuseNil("WatchPolicies: a policy", policies...)
 	policies = slices.Clone(policies)
 	return m.gauges.watch(func(s *scrape) { s.readPolicies(labels{name: name}, policies) })
 }
@@ -79,6 +83,7 @@ func (m *Metrics) WatchPolicies(name string, policies ...policy.Policy) (stop fu
 // share, such as its budget. Members have no series of their own, since they
 // come and go.
 func WatchPool[E comparable](m *Metrics, name string, pool *policy.Pool[E]) (stop func()) {
+	refuseNil("WatchPool: the pool", pool)
 	return m.gauges.watch(func(s *scrape) {
 		l, members := labels{name: name}, pool.Members()
 		var aside, inFlight float64
@@ -92,6 +97,15 @@ func WatchPool[E comparable](m *Metrics, name string, pool *policy.Pool[E]) (sto
 		shared, _ := pool.Policies()
 		s.readPolicies(l, shared)
 	})
+}
+
+// refuseNil panics now, since a reader that did so would spoil every scrape.
+func refuseNil[T any](what string, values ...T) {
+	for _, value := range values {
+		if v := reflect.ValueOf(value); !v.IsValid() || v.Kind() == reflect.Pointer && v.IsNil() {
+			panic("promretry: " + what + " must not be nil")
+		}
+	}
 }
 
 // gauges holds a reader for each watch that has not been stopped.

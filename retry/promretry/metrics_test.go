@@ -168,3 +168,14 @@ func BenchmarkCountedSuccess(b *testing.B) {
 		call()
 	}
 }
+
+func TestWatchingNilFailsAtOnceAndNotAtEveryScrape(t *testing.T) {
+	m := register(t, prometheus.NewRegistry())
+	for says, watch := range map[string]func(){
+		"Watch: the source":       func() { m.Watch("a", (*httpx.Transport)(nil)) },
+		"WatchPolicies: a policy": func() { m.WatchPolicies("a", (*policy.Breaker)(nil)) },
+		"WatchPool: the pool":     func() { promretry.WatchPool[string](m, "a", nil) },
+	} {
+		testutil.Equal(t, "panic", fmt.Sprint(testutil.Panic(watch)), "promretry: "+says+" must not be nil")
+	}
+}
