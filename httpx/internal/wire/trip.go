@@ -160,7 +160,7 @@ func (t *Trip) review(req *http.Request, err error) (f Facts, again bool, wait t
 	f = Facts{Connected: w.got, Resent: w.resent}
 	if err != nil {
 		_, unopened := errors.AsType[replay.Error](err)
-		f.Faulty = failedUpload || unopened || nethttp.Invalid(err)
+		f.Faulty = failedUpload || unopened || nethttp.Invalid(err) && !t.exit.caused(err)
 		f.Unprocessed = w.got && replay.HasBody(req) && req.GetBody == nil && nethttp.Unprocessed(err)
 		f.Unsent = f.Unprocessed || unopened && !w.got || w.provesUnsent(req, err, t.order.Host)
 		f.Unprocessed = f.Unprocessed && !t.resends.add(t.order.Host.Answers()) // or else it is no routine
