@@ -42,13 +42,14 @@ func TestAWarmingMeanIsPlain(t *testing.T) {
 func TestAMeanForgetsByTimeAtAnyRate(t *testing.T) {
 	for _, gap := range []time.Duration{time.Millisecond, 20 * time.Millisecond} {
 		var m latency.Mean
-		m.Add(1, 1, 1)
+		now := latency.Instant(1)
+		m.Add(now, 1, 1)
 		for range time.Second / gap {
-			now := m.Updated().Add(gap)
+			now = now.Add(gap)
 			m.Add(now, 0, m.ByTime(now, time.Second, 0.5))
 		}
 		testutil.Between(t, "what is left after one memory", m.Value(), 0.36, 0.37)
-		testutil.Equal(t, "weight after a silence", m.ByTime(m.Updated().Add(time.Hour), time.Second, 0.5), 0.5)
+		testutil.Equal(t, "weight after a silence", m.ByTime(now.Add(time.Hour), time.Second, 0.5), 0.5)
 	}
 }
 

@@ -16,9 +16,6 @@ func (m *Mean) Value() float64 { return m.value }
 // Samples returns how many samples have been added.
 func (m *Mean) Samples() int64 { return m.samples }
 
-// Updated returns when the latest sample was added, or 0.
-func (m *Mean) Updated() Instant { return m.updated }
-
 // Add moves the average toward x by the given weight, from 0 to 1.
 func (m *Mean) Add(now Instant, x, weight float64) {
 	m.value += (x - m.value) * weight
