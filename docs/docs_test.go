@@ -2,6 +2,10 @@
 package docs_test
 
 import (
+	"go/ast"
+	"go/doc"
+	"go/parser"
+	"go/token"
 	"io/fs"
 	"os"
 	"path"
@@ -54,14 +58,64 @@ func TestSnippetsAreQuotedFromCode(t *testing.T) {
 	}
 }
 
+var (
+	fenced      = regexp.MustCompile("(?s)```.*?```")
+	heading     = regexp.MustCompile(`(?m)^#+ (.*?)\r?$`)
+	punctuation = regexp.MustCompile(`[^\pL\pN _-]`)
+)
+
+// anchors returns the names that GitHub gives to the headings of a page.
+func anchors(page string) (names []string) {
+	for _, m := range heading.FindAllStringSubmatch(fenced.ReplaceAllString(page, ""), -1) {
+		names = append(names, strings.ReplaceAll(punctuation.ReplaceAllString(strings.ToLower(m[1]), ""), " ", "-"))
+	}
+	return names
+}
+
 func TestLinksLeadSomewhere(t *testing.T) {
-	link := regexp.MustCompile(`\]\(([\w./-]+)(#[\w-]*)?\)`)
-	code := regexp.MustCompile("(?s)```.*?```|`[^`]*`")
-	for page, text := range files(t, ".md") {
+	link := regexp.MustCompile(`\]\(([\w./-]*)(?:#([^)]*))?\)`)
+	code := regexp.MustCompile(fenced.String() + "|`[^`]*`")
+	pages := files(t, ".md")
+	for page, text := range pages {
 		for _, m := range link.FindAllStringSubmatch(code.ReplaceAllString(text, ""), -1) {
-			if _, err := fs.Stat(repo, path.Join(path.Dir(page), m[1])); err != nil {
-				t.Errorf("%s: %v", page, err)
+			target, anchor := page, m[2]
+			if m[1] != "" {
+				target = path.Join(path.Dir(page), m[1])
 			}
+			if _, err := fs.Stat(repo, target); err != nil {
+				t.Errorf("%s: %v", page, err)
+			} else if anchor != "" && !slices.Contains(anchors(pages[target]), anchor) {
+				t.Errorf("%s: %s has no heading for #%s", page, target, anchor)
+			}
+		}
+	}
+}
+
+// pkg.go.dev shows an Example as the program that package doc makes of it, from
+// that one file. Such a program cannot import an internal package.
+func TestExamplesRunAsShown(t *testing.T) {
+	for name, code := range files(t, ".go") {
+		if !strings.HasSuffix(name, "_test.go") || strings.HasPrefix(name, "internal/") {
+			continue
+		}
+		file, err := parser.ParseFile(token.NewFileSet(), name, code, parser.ParseComments)
+		if err != nil {
+			t.Fatal(err)
+		}
+		if file.Name.Name == "main" { // the page of a command shows no examples
+			continue
+		}
+		for _, example := range doc.Examples(file) {
+			if example.Play == nil {
+				t.Errorf("%s: Example%s uses a name from another file", name, example.Name)
+				continue
+			}
+			ast.Inspect(example.Play, func(n ast.Node) bool {
+				if spec, ok := n.(*ast.ImportSpec); ok && strings.Contains(spec.Path.Value, "/internal/") {
+					t.Errorf("%s: Example%s imports %s", name, example.Name, spec.Path.Value)
+				}
+				return true
+			})
 		}
 	}
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log"
 	"net/http"
 	"net/http/httptest"
 	"sync/atomic"
@@ -12,9 +13,12 @@ import (
 	"golang.org/x/oauth2"
 	"golang.org/x/oauth2/clientcredentials"
 
+	"github.com/retrykit/retrykit/clock"
 	"github.com/retrykit/retrykit/docs/recipes/auth"
 	"github.com/retrykit/retrykit/docs/recipes/internal/rig"
 	"github.com/retrykit/retrykit/httpx"
+	"github.com/retrykit/retrykit/httpx/httpxtest"
+	"github.com/retrykit/retrykit/retry"
 )
 
 func tokensFrom(url string) oauth2.TokenSource {
@@ -34,16 +38,25 @@ func ExampleOAuth2Client() {
 		fmt.Fprintf(w, `{"access_token": "token-%d", "expires_in": %d}`, n, life)
 	}))
 	defer issuer.Close()
-	api := rig.NewServer(503, 503, 200)
+	api := httpxtest.NewServer(httpxtest.HTTP1, httpxtest.Unavailable, httpxtest.Unavailable, httpxtest.OK)
 	defer api.Close()
 
-	client := auth.OAuth2Client(tokensFrom(issuer.URL), rig.Instant())
+	client := auth.OAuth2Client(tokensFrom(issuer.URL), httpx.WithRetry(retry.WithClock(clock.NewAuto()))) // the clock skips the waits
 
-	fmt.Println(rig.Send(client, "GET", api.URL, ""))
-	fmt.Printf("%q\n", api.Headers("Authorization"))
+	resp, err := client.Get(api.URL)
+	if err != nil {
+		log.Panic(err)
+	}
+	defer resp.Body.Close()
+	for _, r := range api.Requests() {
+		fmt.Println(r.Header.Get("Authorization"))
+	}
+	fmt.Println(resp.Status)
 	// Output:
-	// 200 <nil>
-	// ["Bearer token-1" "Bearer token-2" "Bearer token-2"]
+	// Bearer token-1
+	// Bearer token-2
+	// Bearer token-2
+	// 200 OK
 }
 
 func TestTokenEndpointFails(t *testing.T) {

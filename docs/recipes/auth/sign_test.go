@@ -4,6 +4,7 @@ import (
 	"crypto/hmac"
 	"crypto/sha256"
 	"fmt"
+	"log"
 	"net/http"
 	"strings"
 	"testing"
@@ -15,13 +16,14 @@ import (
 	"github.com/retrykit/retrykit/docs/recipes/auth"
 	"github.com/retrykit/retrykit/docs/recipes/internal/rig"
 	"github.com/retrykit/retrykit/httpx"
+	"github.com/retrykit/retrykit/httpx/httpxtest"
 	"github.com/retrykit/retrykit/retry"
 )
 
 var key = []byte("example key")
 
 func ExampleSigner() {
-	server := rig.NewServer(503, 503, 200)
+	server := httpxtest.NewServer(httpxtest.HTTP1, httpxtest.Unavailable, httpxtest.Unavailable, httpxtest.OK)
 	defer server.Close()
 	fake := clock.NewAuto()
 
@@ -29,11 +31,20 @@ func ExampleSigner() {
 	client := &http.Client{Transport: httpx.NewTransport(signer,
 		httpx.WithRetry(retry.WithClock(fake), retry.WithBackoff(backoff.Constant(100*time.Second))))}
 
-	fmt.Println(rig.Send(client, "PUT", server.URL, "stock=3"))
-	fmt.Println(server.Headers("X-Timestamp"))
+	resp, err := client.Get(server.URL)
+	if err != nil {
+		log.Panic(err)
+	}
+	defer resp.Body.Close()
+	for _, r := range server.Requests() {
+		fmt.Println(r.Header.Get("X-Timestamp"))
+	}
+	fmt.Println(resp.Status)
 	// Output:
-	// 200 <nil>
-	// [946684800 946684900 946685000]
+	// 946684800
+	// 946684900
+	// 946685000
+	// 200 OK
 }
 
 func TestEachSignatureCoversWhatArrived(t *testing.T) {

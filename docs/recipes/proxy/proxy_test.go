@@ -21,18 +21,21 @@ import (
 )
 
 func ExampleNew() {
-	upstream := rig.NewServer(503, 200, 503)
+	upstream := httpxtest.NewServer(httpxtest.HTTP1, httpxtest.Unavailable, httpxtest.OK, httpxtest.Unavailable)
 	defer upstream.Close()
 
-	front := httptest.NewServer(proxy.New(&url.URL{Scheme: "http", Host: upstream.Host()}, rig.Instant()))
-	defer front.Close()
+	target, _ := url.Parse(upstream.URL)
+	handler := proxy.New(target)
 
-	fmt.Println(rig.Send(front.Client(), "GET", front.URL, ""))
-	fmt.Println(rig.Send(front.Client(), "POST", front.URL, "order"))
+	for _, method := range []string{"GET", "POST"} {
+		reply := httptest.NewRecorder()
+		handler.ServeHTTP(reply, httptest.NewRequest(method, "/orders", nil))
+		fmt.Println(method, reply.Code)
+	}
 	fmt.Println(upstream.Count(), "requests upstream")
 	// Output:
-	// 200 <nil>
-	// 503 <nil>
+	// GET 200
+	// POST 503
 	// 3 requests upstream
 }
 

@@ -13,24 +13,30 @@ import (
 	"github.com/retrykit/retrykit/docs/recipes/internal/rig"
 	"github.com/retrykit/retrykit/docs/recipes/ratelimit"
 	"github.com/retrykit/retrykit/httpx"
+	"github.com/retrykit/retrykit/httpx/httpxtest"
 	"github.com/retrykit/retrykit/retry"
 )
 
 func ExamplePerHost() {
-	server := rig.NewServer(200)
+	server := httpxtest.NewServer(httpxtest.HTTP1, httpxtest.OK)
 	defer server.Close()
 
 	client := httpx.NewClient(ratelimit.PerHost(rate.Every(time.Hour), 2))
 	client.Timeout = time.Minute // too soon for a third turn
 
 	for range 3 {
-		status, err := rig.Send(client, "GET", server.URL, "")
-		fmt.Println(status, err != nil)
+		resp, err := client.Get(server.URL)
+		if err != nil {
+			fmt.Println("refused")
+			continue
+		}
+		resp.Body.Close()
+		fmt.Println(resp.Status)
 	}
 	// Output:
-	// 200 false
-	// 200 false
-	// 0 true
+	// 200 OK
+	// 200 OK
+	// refused
 }
 
 // An outage answers 503 without a socket, and notes when each host was asked.
