@@ -197,3 +197,61 @@ func ExampleWithHostPolicies() {
 	// https://example.test breaker: closed
 	// https://example.test tokens: 10
 }
+
+func ExampleSetSectionBody() {
+	server := httpxtest.NewServer(httpxtest.HTTP1, httpxtest.Unavailable, httpxtest.OK)
+	defer server.Close()
+	archive := strings.NewReader("part one, part two")
+
+	req, _ := http.NewRequest("PUT", server.URL, nil)
+	httpx.SetSectionBody(req, io.NewSectionReader(archive, 10, 8))
+	resp, err := httpx.NewClient().Do(req)
+	if err != nil {
+		log.Panic(err)
+	}
+	defer resp.Body.Close()
+	for _, r := range server.Requests() {
+		fmt.Printf("%s\n", r.Body)
+	}
+	// Output:
+	// part two
+	// part two
+}
+
+// A stream of 100 KiB can be resent only if the transport may hold all of it.
+func ExampleWithMaxHeldBody() {
+	for _, limit := range []int{64 << 10, 1 << 20} {
+		server := httpxtest.NewServer(httpxtest.HTTP1, httpxtest.Unavailable, httpxtest.OK)
+		defer server.Close()
+		stream := io.NopCloser(strings.NewReader(strings.Repeat("x", 100<<10)))
+
+		req, _ := http.NewRequest("PUT", server.URL, stream)
+		resp, err := httpx.NewClient(httpx.WithMaxHeldBody(limit)).Do(req)
+		if err != nil {
+			log.Panic(err)
+		}
+		resp.Body.Close()
+		fmt.Println(resp.Status, "on attempt", httpx.Attempt(resp.Request))
+	}
+	// Output:
+	// 503 Service Unavailable on attempt 1
+	// 200 OK on attempt 2
+}
+
+// The first request gets no answer, so after 10 s a copy joins it.
+func Example_silentRead() {
+	fake := clock.NewFake()
+	server := httpxtest.NewServer(httpxtest.HTTP1, func(w http.ResponseWriter, r *http.Request) {
+		fake.Advance(10 * time.Second)
+		httpxtest.Hang(w, r)
+	}, httpxtest.OK)
+	defer server.Close()
+
+	resp, err := httpx.NewClient(httpx.WithRetry(retry.WithClock(fake))).Get(server.URL)
+	if err != nil {
+		log.Panic(err)
+	}
+	defer resp.Body.Close()
+	fmt.Println(resp.Status, "on attempt", httpx.Attempt(resp.Request))
+	// Output: 200 OK on attempt 2
+}

@@ -92,3 +92,22 @@ func ExampleFuncs() {
 	fmt.Println(retry.Do(context.Background(), down, retry.WithPolicy(atMostTenRetriesAtOnce), retry.WithClock(clock.NewAuto())))
 	// Output: down (gave up after 1 attempt: attempt skipped: retries exhausted: attempt limit reached)
 }
+
+// With no wait for a token, a call ends as soon as the budget is empty.
+func ExampleWithTokenWait() {
+	budget := policy.NewBudget(policy.WithTokens(1), policy.WithTokensPerSecond(0), policy.WithTokenWait(0))
+	fmt.Println(retry.Do(context.Background(), down, retry.WithPolicy(budget), retry.WithClock(clock.NewAuto())))
+	// Output: down (gave up after 2 attempts: retry budget is empty)
+}
+
+// Every other call fails, which would never make 5 failures in a row.
+func ExampleWithFailureRate() {
+	breaker := policy.NewBreaker(policy.WithFailureRate(0.5, 10, time.Minute))
+	opts := retry.Options(retry.WithPolicy(breaker), retry.WithMaxAttempts(1))
+	for range 5 {
+		_ = retry.Do(context.Background(), up, opts)
+		_ = retry.Do(context.Background(), down, opts)
+	}
+	fmt.Println(breaker.State())
+	// Output: open
+}

@@ -9,6 +9,7 @@ import (
 	"log"
 	"log/slog"
 	"os"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -185,4 +186,21 @@ func ExampleStats() {
 	// Output:
 	// 0.5
 	// {"retries": {"calls":1,"attempts":2,"retries":1,"recovered":1,"failed":0,"refused":0,"retry_rate":0.5}}
+}
+
+// All three copies get a connection, so the two that lose must be closed.
+func ExampleWithRelease() {
+	var dialing sync.WaitGroup
+	dialing.Add(3)
+	dial := func(context.Context) (string, error) {
+		dialing.Done()
+		dialing.Wait()
+		return "a connection", nil
+	}
+
+	var closed atomic.Int32
+	conn, err := retry.Hedge(ctx, time.Millisecond, dial, retry.WithMaxCopies(3),
+		retry.WithRelease(func(string) { closed.Add(1) }))
+	fmt.Println(conn, err, closed.Load())
+	// Output: a connection <nil> 2
 }
