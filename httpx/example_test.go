@@ -33,18 +33,30 @@ func ExampleNewClient() {
 }
 
 func ExampleNewTransport() {
-	server := httpxtest.NewServer(httpxtest.HTTP1, httpxtest.Hang, httpxtest.OK)
+	server := httpxtest.NewServer(httpxtest.HTTP1, httpxtest.Unavailable, httpxtest.OK)
 	defer server.Close()
 
 	client := &http.Client{Transport: httpx.NewTransport(http.DefaultTransport,
 		httpx.WithRetry(retry.WithMaxElapsed(time.Minute)),
-		httpx.WithStallTimeout(200*time.Millisecond),
 	)}
 	resp, err := client.Get(server.URL)
 	if err != nil {
 		log.Panic(err)
 	}
 	resp.Body.Close()
+	fmt.Println(resp.Status)
+	// Output: 200 OK
+}
+
+func ExampleWithStallTimeout() {
+	server := httpxtest.NewServer(httpxtest.HTTP1, httpxtest.Hang, httpxtest.OK)
+	defer server.Close()
+
+	resp, err := httpx.NewClient(httpx.WithStallTimeout(200 * time.Millisecond)).Get(server.URL)
+	if err != nil {
+		log.Panic(err)
+	}
+	defer resp.Body.Close()
 	fmt.Println(resp.Status)
 	// Output: 200 OK
 }
@@ -127,12 +139,13 @@ func ExampleJSON() {
 		item, err := httpx.JSON[Item](client, req)
 		if status, ok := errors.AsType[*httpx.StatusError](err); ok {
 			fmt.Printf("%d: %s\n", status.StatusCode, status.Body)
-			continue
 		}
-		fmt.Println(item.Name, err)
+		if err == nil {
+			fmt.Println(item.Name)
+		}
 	}
 	// Output:
-	// widget <nil>
+	// widget
 	// 404: no such item
 }
 
