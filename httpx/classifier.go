@@ -20,9 +20,9 @@ type Classifier func(Exchange) Verdict
 // An Exchange is what a [Classifier] sees of an attempt: the request, and
 // either a response or an error. Use [Exchange.Peek] to see the response's body.
 type Exchange struct {
-	Request  *http.Request
-	Response *http.Response
-	Err      error
+	Request  *http.Request  // never nil
+	Response *http.Response // nil if Err is set
+	Err      error          // why there is no response
 
 	answer *answer
 	clk    clock.Clock
@@ -30,7 +30,7 @@ type Exchange struct {
 
 // A Verdict is a classifier's answer. The zero Verdict defers to the default.
 type Verdict struct {
-	Decision Decision
+	Decision Decision // whether to retry
 
 	// After, if positive, is the wait before a retry, in place of Retry-After
 	// and the backoff.

@@ -89,11 +89,13 @@ func WithHedge(after time.Duration) Option {
 	return func(c *config) { c.hedge, c.quantiles = after, nil }
 }
 
-// WithHostPolicies replaces the default of one policy.NewBudget for each host;
-// nil means no policies. build is called on the first request to each scheme,
-// host and port, with the host in lower case and any port but the default, as
-// in "example.com:8443". Under [When] or [Override] the policies are kept with
-// the Option, so make that once and use it for all the requests that share them.
+// WithHostPolicies replaces the default of one [policy.Budget] for each host,
+// which bounds its retries; nil means no policies.
+//
+// build is called on the first request to each scheme, host and port, with the
+// host in lower case and any port but the default, as in "example.com:8443".
+// Under [When] or [Override] the policies are kept with the Option, so make that
+// once and use it for all the requests that share them.
 //
 // A transport remembers at least its 10,000 most recent hosts, and at most
 // 20,000. A host that was forgotten starts afresh.

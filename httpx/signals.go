@@ -12,9 +12,10 @@ import (
 
 // ShouldRetryHeader is a [Classifier] for APIs, such as OpenAI's and Stripe's,
 // that say whether to retry an error in X-Should-Retry or Stripe-Should-Retry.
-// The transport obeys "X-Should-Retry: false" even without it.
 // Where they do not say, it retries the 409 of a request with an idempotency
 // key, which means that an earlier attempt is still in progress.
+//
+// The transport obeys "X-Should-Retry: false" even without this classifier.
 func ShouldRetryHeader(e Exchange) Verdict {
 	if e.Response == nil || e.Response.StatusCode < 400 {
 		return Verdict{}

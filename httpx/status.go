@@ -16,7 +16,7 @@ import (
 // with every field set. Observers, policies and retry.WithRetryIf see one that has
 // only the StatusCode, since headers and bodies may hold secrets.
 type StatusError struct {
-	StatusCode int
+	StatusCode int         // such as 503
 	Header     http.Header // without Set-Cookie
 	Body       []byte      // the first 64 KiB at most
 

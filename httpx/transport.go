@@ -5,8 +5,11 @@
 //
 // Statuses 408, 429 and 5xx (except 501, 505, 506, 508, 510 and 511), and
 // transport errors that are not known to be permanent, honouring Retry-After.
-// A status is never an error: if the last attempt got a response, it comes
-// back with its whole body and a nil error.
+// A response with "X-Should-Retry: false" is not retried.
+//
+// A status is not an error: if the last attempt got a response, it comes back
+// with a nil error, unless it is a conflict as described below. For an error on
+// every status outside 2xx, use [Do] or [JSON].
 //
 // # What is resent
 //

@@ -72,9 +72,9 @@ func WithLimitWait(d time.Duration) LimiterOption {
 
 // A LimiterState is a reading of a [Limiter], for gauges.
 type LimiterState struct {
-	Limit      int
-	InFlight   int
-	Waiting    int
+	Limit      int  // how many attempts may run at once
+	InFlight   int  // how many do
+	Waiting    int  // how many wait for room
 	Overloaded bool // the server has been found to be at its capacity
 }
 

@@ -12,9 +12,10 @@ import (
 // ErrPaused is the reason when a call has too little time to sit out a [Pause].
 var ErrPaused = errors.New("paused at the server's request")
 
-// A Pause shares server hints: when one call is told to wait, every attempt
-// through the Pause is held back until that time has passed, for a minute at
-// most. A call that cannot wait that long ends at once with [ErrPaused].
+// A Pause shares server hints, the waits that a server asks for. When one call is
+// told to wait, every attempt through the Pause is held back until that time has
+// passed, for a minute at most. A call that cannot wait that long ends at once
+// with [ErrPaused].
 //
 // Each held attempt waits up to a tenth longer, so that they do not all return
 // at one instant.

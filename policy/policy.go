@@ -1,8 +1,8 @@
 // Package policy holds state that calls share, and that decides whether an
-// attempt may start: a retry [Budget], a circuit [Breaker], a [Bulkhead], a
-// [Pause] on server hints, an adaptive [Throttle] and a [Limiter] that finds a
-// server's capacity. A [Pool] chooses among replicas, and a [Quantile] learns
-// when to hedge.
+// attempt may start: a [Budget] that bounds retries, a circuit [Breaker], a
+// [Bulkhead], a [Pause] for the waits that a server asks for, an adaptive
+// [Throttle] and a [Limiter] that finds a server's capacity. A [Pool] chooses
+// among replicas, and a [Quantile] learns when to hedge.
 //
 // Make a policy once for each dependency and pass it to every call, with
 // retry.WithPolicy or httpx.WithHostPolicies. Policies compose by being
@@ -27,7 +27,7 @@ type Policy interface {
 	// Admit lets the attempt start by returning a nil error. It may wait
 	// first, until ctx ends; a.Clock.TimeLeft says when that will be. An error
 	// before then ends the call, unless it matches [ErrSkip] or the attempt is
-	// a [Hedge].
+	// a copy of one still running. In a [Pool], another member may be tried.
 	Admit(ctx context.Context, a Attempt) (Ticket, error)
 
 	// Report is called exactly once for each admission, before any backoff,
@@ -66,7 +66,7 @@ var ErrSkip = errors.New("attempt skipped")
 
 // An Attempt is a run of the operation that asks to start.
 type Attempt struct {
-	Kind Kind
+	Kind Kind // why it is made
 
 	// Flexible says that the wait before this attempt was the default backoff,
 	// which a policy may lengthen. It is false if the caller set a backoff, if
@@ -100,13 +100,13 @@ type Kind uint8
 // The kinds of attempt.
 const (
 	First Kind = iota // no failure precedes it: a call's first attempt, or a poll
-	Retry             // it follows a failure
-	Hedge             // it is an extra copy of an attempt that is still running
+	Retry             // it follows a failure, or races an attempt that has gone silent
+	Hedge             // it is an extra copy of a slow attempt, which never waits for a token
 )
 
 // A Result is how an admitted attempt ended.
 type Result struct {
-	Outcome Outcome
+	Outcome Outcome // what it showed about the server
 
 	// Partial marks a [Success] that says little of the server's health: a
 	// redirect, or a few more bytes of a download that keeps breaking.
@@ -114,15 +114,16 @@ type Result struct {
 
 	Took       time.Duration // how long the operation ran, not counting waits in policies
 	Err        error         // the operation's error, if any
-	RetryAfter time.Duration // the server's hint, or 0
+	RetryAfter time.Duration // the wait that the server asked for, or 0
 }
 
 // An Outcome is what an attempt showed about the server.
 //
 // An error chooses its own by having a method Outcome() policy.Outcome.
-// Otherwise an error with a server hint is [Throttled], any other that may be
-// retried is a [Failure], and one that may not is [Answered]. An attempt that
-// runs into a deadline is a Failure, and one that is cancelled is [Abandoned].
+// Otherwise an error that asks for a wait is [Throttled], any other that may be
+// retried is a [Failure], and one that may not is [Answered]. An attempt that runs
+// into a deadline, or whose error matches retry.ErrUnsafe, is a Failure. One that
+// is cancelled is [Abandoned].
 type Outcome uint8
 
 // The outcomes of an attempt.
@@ -130,8 +131,8 @@ const (
 	NotRun    Outcome = iota // it never started; shows nothing
 	Abandoned                // it was cancelled, lost a hedge or panicked; shows nothing
 	Success                  // it succeeded
-	Answered                 // it got a definite no from a healthy server, as a 404
-	Throttled                // it was told to slow down, as by a 429
+	Answered                 // it got a definite no from a healthy server, as a 404 or a 501
+	Throttled                // the server said to slow down, as by a 429; unrelated to [ErrThrottled]
 	Failure                  // it failed, whether or not it is retried, as a 503
 )
 

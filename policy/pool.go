@@ -113,7 +113,7 @@ func (p *Pool[E]) Set(members []E) {
 
 // A MemberState is a reading of one member of a [Pool], for gauges.
 type MemberState[E comparable] struct {
-	Member   E
+	Member   E    // as it was given to the pool
 	InFlight int  // counting attempts that wait in a later policy
 	SetAside bool // it has failed, and has not answered since
 }

@@ -9,7 +9,8 @@ import (
 	"time"
 )
 
-// ErrThrottled is the reason when a [Throttle] refuses an attempt.
+// ErrThrottled is the reason when a [Throttle] refuses an attempt. That is the
+// client's own doing; for a server that says to slow down, see [Throttled].
 var ErrThrottled = errors.New("throttled by the client")
 
 // throttleFloor is the fewest finished attempts on which a Throttle acts.

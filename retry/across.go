@@ -10,7 +10,7 @@ import (
 // attempt is given a member, and a retry goes to one that the call has not
 // tried. If that member has not been set aside for failing, it goes at once.
 //
-// An attempt passes the pool's policies, which by default are one budget, then
+// An attempt passes the pool's policies, by default one [policy.Budget], then
 // those of its member, and then those of opts. With an empty pool, the error
 // matches [policy.ErrNoMembers].
 func Across[T any, E comparable](ctx context.Context, pool *policy.Pool[E], op func(context.Context, E) (T, error), opts ...Option) (v T, err error) {

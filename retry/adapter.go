@@ -64,6 +64,7 @@ type Reply struct {
 
 // A Plan describes the work of a [Call].
 type Plan struct {
+	// Adapter routes and makes the attempts.
 	Adapter Adapter
 
 	// Policies are asked first. Those of [Adapter.Route] come next, and those

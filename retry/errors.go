@@ -99,8 +99,8 @@ type permanentError struct{ error }
 func (e *permanentError) Unwrap() error { return e.error }
 
 // After marks err as worth retrying no sooner than d from now; nil stays nil.
-// A positive d replaces the backoff. Any error can give the same hint with a
-// method RetryAfter() time.Duration.
+// Such a wait is called a server hint, and if positive it replaces the backoff.
+// Any error can give one with a method RetryAfter() time.Duration.
 func After(err error, d time.Duration) error {
 	if err == nil {
 		return nil

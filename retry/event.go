@@ -23,9 +23,9 @@ type Event struct {
 	Why     Why            // set if Stop is [NotRetried]
 
 	// Set by an [Adapter], such as package httpx. Status is 0 if there was no response.
-	Method string
-	Host   string
-	Status int
+	Method string // of the HTTP request or the RPC
+	Host   string // that was called
+	Status int    // of the HTTP response
 }
 
 // A Why says why a failure was not retried. Its text is fit for a metric label.

@@ -55,8 +55,10 @@ func Forever() Option { return option(tagAttempts, unlimited, nil) }
 // running after d. A wait that would pass the bound is shortened, so that one
 // last attempt has room to finish.
 //
-// With [WithResetAfter], d counts from the end of the last healthy attempt, and
-// no running attempt is cancelled.
+// Unless [WithMaxAttempts] is given too, it lifts the default limit of 4 attempts.
+//
+// [WithResetAfter] changes it in two ways: d counts from the end of the last
+// attempt that ran for long enough, and no running attempt is cancelled.
 func WithMaxElapsed(d time.Duration) Option {
 	if d <= 0 {
 		return invalid("WithMaxElapsed(%v): must be positive", d)
@@ -78,19 +80,20 @@ func WithAttemptTimeout(d time.Duration) Option {
 // then cancels none. Zero, the default, is off.
 func WithResetAfter(d time.Duration) Option { return duration(tagResetAfter, "WithResetAfter", d) }
 
-// WithMaxRetryAfter sets the longest server hint that the call will wait for;
-// a longer one ends it at once. The default is one minute.
+// WithMaxRetryAfter sets the longest wait that a server may ask for, as through
+// [After]; a longer one ends the call at once. The default is one minute.
 func WithMaxRetryAfter(d time.Duration) Option { return duration(tagMaxHint, "WithMaxRetryAfter", d) }
 
 // WithBackoff sets the waits between attempts. The default is full jitter over
-// 300 ms, doubling up to 10 s.
+// 300 ms, doubling up to 10 s. A [policy.Budget] stretches the default waits
+// while the server is failing, and leaves those of s as they are.
 func WithBackoff(s backoff.Strategy) Option {
 	f, isFunc := s.(backoff.Func)
 	return reference(tagBackoff, "WithBackoff", s, s == nil || isFunc && f == nil)
 }
 
 // WithRetryIf retries only the errors that f accepts, whatever their Retryable
-// methods say. A [Permanent] error is never retried.
+// methods say. An error with [Permanent] or [ErrUnsafe] in its chain is never retried.
 func WithRetryIf(f func(error) bool) Option { return reference(tagRetryIf, "WithRetryIf", f, f == nil) }
 
 // WithPolicy makes every attempt pass through the policies, in order. List a
@@ -123,7 +126,8 @@ func WithLogger(l *slog.Logger) Option {
 // WithName names the operation in events and logs.
 func WithName(name string) Option { return option(tagName, 0, name) }
 
-// WithMaxCopies sets how many copies [Hedge] runs at once. The default is 2.
+// WithMaxCopies sets how many copies [Hedge] runs at once, the original included.
+// The default is 2.
 func WithMaxCopies(n int) Option {
 	if n < 1 {
 		return invalid("WithMaxCopies(%d): need at least 1", n)

@@ -7,7 +7,8 @@
 // By default a call makes up to 4 attempts, with full jitter over 300 ms
 // doubling to 10 s between them. [Option] values change that, and [Options]
 // bundles them for reuse. [Do] is for operations with no result, [Until] polls,
-// and [Hedge] races copies of a slow attempt.
+// [Hedge] races copies of a slow attempt, and [Across] sends each retry to
+// another server.
 //
 // # What is retried
 //
@@ -87,8 +88,8 @@ func Do(ctx context.Context, op func(context.Context) error, opts ...Option) err
 
 // Until polls: it calls op, waiting by the backoff, until done accepts a value.
 //
-// A value that done does not accept is no failure. It spends no attempt and no
-// budget, fires no event, and clears the count of failures, so the attempt
+// A value that done does not accept is no failure. The next poll is not a
+// retry, no event is sent, and the count of attempts starts again, so the attempt
 // limit bounds only failures in a row. Until therefore needs another bound: a
 // deadline on ctx, [WithMaxElapsed], or an explicit [Forever].
 //

@@ -18,11 +18,11 @@ const (
 // A Request is what a [Server] received.
 type Request struct {
 	At     time.Duration // since the server started
-	Method string
-	URI    string // the path and the query
-	Header http.Header
-	Body   []byte // as much as the handler read
-	Whole  bool   // Body is all of it
+	Method string        // such as "GET"
+	URI    string        // the path and the query
+	Header http.Header   // as it arrived
+	Body   []byte        // as much as the handler read
+	Whole  bool          // Body is all of it
 }
 
 // Requests returns what has arrived so far. A server records its first 10,000

@@ -17,9 +17,9 @@ import (
 // is the HMAC-SHA256, in hex, of that timestamp, the method, the host, the path
 // with its query, and the body, joined by newlines. Every field must be set.
 type Signer struct {
-	Key  []byte
-	Now  func() time.Time
-	Next http.RoundTripper
+	Key  []byte            // of the HMAC
+	Now  func() time.Time  // such as time.Now
+	Next http.RoundTripper // sends the signed request
 }
 
 // RoundTrip implements [http.RoundTripper]. It holds the body in memory.
