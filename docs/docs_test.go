@@ -6,6 +6,7 @@ import (
 	"go/doc"
 	"go/parser"
 	"go/token"
+	"go/types"
 	"io/fs"
 	"os"
 	"path"
@@ -92,7 +93,7 @@ func TestLinksLeadSomewhere(t *testing.T) {
 }
 
 // pkg.go.dev shows an Example as the program that package doc makes of it, from
-// that one file. Such a program cannot import an internal package.
+// that one file.
 func TestExamplesRunAsShown(t *testing.T) {
 	for name, code := range files(t, ".go") {
 		if !strings.HasSuffix(name, "_test.go") || strings.HasPrefix(name, "internal/") {
@@ -110,12 +111,42 @@ func TestExamplesRunAsShown(t *testing.T) {
 				t.Errorf("%s: Example%s uses a name from another file", name, example.Name)
 				continue
 			}
-			ast.Inspect(example.Play, func(n ast.Node) bool {
-				if spec, ok := n.(*ast.ImportSpec); ok && strings.Contains(spec.Path.Value, "/internal/") {
-					t.Errorf("%s: Example%s imports %s", name, example.Name, spec.Path.Value)
-				}
-				return true
-			})
+			for _, problem := range badImports(example.Play) {
+				t.Errorf("%s: Example%s %s", name, example.Name, problem)
+			}
 		}
 	}
 }
+
+// badImports finds the imports that keep a program from compiling outside this
+// module. Package doc leaves an unused one when it takes part of a var block.
+func badImports(program *ast.File) (problems []string) {
+	var imports []*ast.ImportSpec
+	used := map[string]bool{"_": true}
+	ast.Inspect(program, func(n ast.Node) bool {
+		switch n := n.(type) {
+		case *ast.ImportSpec:
+			imports = append(imports, n)
+		case *ast.SelectorExpr:
+			used[types.ExprString(n.X)] = true
+		}
+		return true
+	})
+	for _, spec := range imports {
+		from := strings.Trim(spec.Path.Value, `"`)
+		name := path.Base(from)
+		if spec.Name != nil {
+			name = spec.Name.Name
+		}
+		switch {
+		case strings.Contains(from, "/internal/"):
+			problems = append(problems, "imports the internal package "+from)
+		case !used[name] && !majorVersion.MatchString(name):
+			problems = append(problems, "imports "+from+" and does not use it")
+		}
+	}
+	return problems
+}
+
+// majorVersion matches the end of an import path that is not the package's name.
+var majorVersion = regexp.MustCompile(`^v\d+$`)

@@ -18,14 +18,16 @@ import (
 	"github.com/retrykit/retrykit/retry"
 )
 
-var (
-	ctx         = context.Background()
-	errBusy     = errors.New("busy")
-	errNotFound = errors.New("not found")
+// These are declared one by one, so that each example is shown with only the imports that it uses.
 
-	// instantly keeps the examples from really waiting.
-	instantly = retry.WithClock(clock.NewAuto())
-)
+var ctx = context.Background()
+
+var errBusy = errors.New("busy")
+
+var errNotFound = errors.New("not found")
+
+// instantly keeps the examples from really waiting.
+var instantly = retry.WithClock(clock.NewAuto())
 
 // flaky returns an operation that fails n times, and then succeeds.
 func flaky(n int) func(context.Context) (string, error) {
