@@ -36,7 +36,7 @@ func ExampleNewTransport() {
 	server := httpxtest.NewServer(httpxtest.HTTP1, httpxtest.Unavailable, httpxtest.OK)
 	defer server.Close()
 
-	client := &http.Client{Transport: httpx.NewTransport(http.DefaultTransport,
+	client := &http.Client{Transport: httpx.NewTransport(nil,
 		httpx.WithRetry(retry.WithMaxElapsed(time.Minute)),
 	)}
 	resp, err := client.Get(server.URL)
