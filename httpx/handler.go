@@ -27,6 +27,9 @@ import (
 // which a [Transport] obeys. Any other 5xx is left for the client to retry, and
 // one on which next has set that header is left as it is.
 //
+// A stream counts as a request in flight for as long as it is open, so keep
+// streams out from under a limiter or a bulkhead that other routes share.
+//
 // Each request must pass the policies, which learn its outcome from its status.
 // A refusal is a 503 with Retry-After. NewHandler panics if next or a policy is nil.
 func NewHandler(next http.Handler, policies ...policy.Policy) http.Handler {

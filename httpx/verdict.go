@@ -50,7 +50,7 @@ func judge(p *plan, f *facts) verdict {
 	v := verdict{outcome: policy.Success, effect: answered}
 	// A one-time link refuses the copy, and a long poll may refuse either.
 	v.yields = f.copy == silenceCopy && status/100 != 2 && status != http.StatusNotModified ||
-		f.racing && status == http.StatusConflict && p.cfg.hedge == 0 ||
+		f.racing && status == http.StatusConflict ||
 		f.racing && p.class != wire.Read && conflict(status)
 	if status < 400 && f.said.Decision != Retry {
 		return v

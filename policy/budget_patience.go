@@ -35,6 +35,11 @@ func (p patience) limit(ctx context.Context, a Attempt, usual time.Duration) tim
 	}
 	hold := holds[min(max(a.Number-2, 0), len(holds)-1)]
 	hold -= time.Duration(min(max(1-a.Rand(), 0), 1) * holdJitter * float64(hold))
+	// Under a deadline, an early retry leaves time for those after it, and so does
+	// any retry of a new client, which cannot know how long a success takes.
+	if a.Number-2 < len(holds)-1 || usual == 0 {
+		hold = min(hold, left/2)
+	}
 	// A refused connection is quick, and says nothing of the room a success needs.
 	return min(hold, left/10*9, left-3*max(a.Previous, usual))
 }

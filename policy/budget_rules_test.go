@@ -1,6 +1,8 @@
 package policy_test
 
 import (
+	"context"
+	"slices"
 	"strconv"
 	"testing"
 	"testing/synctest"
@@ -8,8 +10,10 @@ import (
 
 	"github.com/google/go-cmp/cmp/cmpopts"
 
+	"github.com/retrykit/retrykit/clock"
 	"github.com/retrykit/retrykit/internal/testutil"
 	"github.com/retrykit/retrykit/policy"
+	"github.com/retrykit/retrykit/retry"
 )
 
 var (
@@ -295,4 +299,17 @@ func TestRetriesBeyondTheBoundAreSkipped(t *testing.T) {
 		synctest.Wait()
 		testutil.Equal(t, "answered, once there is room", h.ask(promptRetry).answered, false)
 	}, policy.WithMaxWaiters(2))
+}
+
+func TestAHoldLeavesTimeForTheAttemptsAfterIt(t *testing.T) {
+	for _, failures := range []int{2, 3} {
+		synctest.Test(t, func(t *testing.T) {
+			ctx, cancel := context.WithTimeout(t.Context(), 3*sec)
+			defer cancel()
+			steps := append(slices.Repeat([]testutil.Step{{Err: testutil.ErrBoom}}, failures), testutil.Step{Takes: 350 * ms})
+			_, err := retry.Run(ctx, testutil.NewScript(clock.Real(), steps...).Op,
+				retry.WithPolicy(policy.NewBudget()), retry.WithRand(func() float64 { return 0.25 }))
+			testutil.Is(t, err, nil)
+		})
+	}
 }

@@ -1,6 +1,7 @@
 package policy
 
 import (
+	"fmt"
 	"math/rand/v2"
 	"slices"
 
@@ -22,12 +23,15 @@ const (
 	margin = 0.9
 )
 
+var errNowhereElse = fmt.Errorf("%w: no other member of the pool would take it", ErrSkip)
+
 // A Route is one call's way through a [Pool]: it remembers the members that the
 // call has tried. It is for writing a retry.Adapter, and is safe for concurrent use.
 type Route[E comparable] struct {
 	pool      *Pool[E]
 	visits    visits
 	preferred *member
+	hurried   bool // Elsewhere has waived the wait before the next attempt
 }
 
 // Route returns the route of a new call. It must not be copied once used.
@@ -47,6 +51,8 @@ func (r *Route[E]) Prefer(value E) {
 // Next chooses the member for an attempt, and returns the policies through
 // which the attempt must pass. If one of those refuses, call Next again with the
 // refusal: it returns another member, or the refusal once all have refused.
+// If a retry that did not wait is left with only members that the call has tried,
+// the error matches [ErrSkip], so that it waits after all.
 func (r *Route[E]) Next(a Attempt, refusal error) (E, []Policy, error) {
 	pick := pick{roster: &r.pool.roster, now: latency.Now(a.Clock), number: max(a.Number, 1), again: a.Kind != First, best: -1}
 	random := a.Rand()
@@ -70,6 +76,11 @@ func (r *Route[E]) Next(a Attempt, refusal error) (E, []Policy, error) {
 		return none, nil, refusal
 	}
 	m := pick.members[pick.best]
+	if r.hurried && a.Kind == Retry && r.visits.latest(m) != 0 {
+		var none E
+		r.hurried = false
+		return none, nil, errNowhereElse
+	}
 	m.chosen = pick.now
 	r.visits.mark(m, pick.number)
 	return r.pool.values[pick.best], m.policies, nil
@@ -81,12 +92,8 @@ func (r *Route[E]) Elsewhere(c clock.Clock) bool {
 	now, roster := latency.Now(c), &r.pool.roster
 	roster.mu.Lock()
 	defer roster.mu.Unlock()
-	for _, m := range roster.members {
-		if m.health.Ready(now) && r.visits.latest(m) == 0 {
-			return true
-		}
-	}
-	return false
+	r.hurried = slices.ContainsFunc(roster.members, func(m *member) bool { return m.health.Ready(now) && r.visits.latest(m) == 0 })
+	return r.hurried
 }
 
 // A standing ranks a member for one attempt, the best first.

@@ -139,3 +139,19 @@ func TestAcrossWhileMembersAreReplaced(t *testing.T) {
 		testutil.Equal(t, "in flight", m.InFlight, 0)
 	}
 }
+
+func TestAHintStandsIfTheOtherMemberRefuses(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		built := 0
+		pool := policy.NewPool([]string{"a", "b"}, policy.InOrder(), policy.WithMemberPolicies(func() []policy.Policy {
+			breaker := policy.NewBreaker()
+			if built++; built == 2 {
+				breaker.ForceOpen()
+			}
+			return []policy.Policy{breaker}
+		}))
+		tried, took, _ := visit(pool, retry.After(boom, 5*sec), "a")
+		testutil.Equal(t, "tried", tried, "aaaa")
+		testutil.Between(t, "three waits", took, 15*sec, 18*sec)
+	})
+}

@@ -55,7 +55,8 @@ type Reply struct {
 	Yields bool
 
 	// Elsewhere says that Route has another place that is ready, so that a
-	// retry follows with no wait.
+	// retry follows with no wait. If that retry is skipped, the wait is made after
+	// all, and no attempt is spent.
 	Elsewhere bool
 
 	Partial  bool // as in [policy.Result]

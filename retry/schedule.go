@@ -22,12 +22,18 @@ type schedule struct {
 	took     time.Duration // by the last attempt, if it was timed
 	final    bool          // the last wait was shortened, for one last attempt
 	flexible bool          // the last wait was the default backoff
+	waived   bool          // there was none, for an attempt elsewhere
+	owed     time.Duration // the hint that was waived
 }
 
 // charge counts a round that did not end the call.
 func (s *schedule) charge(set *settings, r *result, polling bool) {
 	if r.runs == 0 { // a policy skipped it
-		s.spent++
+		if s.waived { // there was nowhere else after all, so the wait is due
+			r.hint = s.owed
+		} else {
+			s.spent++
+		}
 		return
 	}
 	if s.took-r.took > max(s.took/2, timerSlack) {
@@ -70,7 +76,7 @@ func (s *schedule) next(ctx context.Context, set *settings, r *result) (delay ti
 		return 0, err
 	}
 	left, outOfTime := s.timeLeft(ctx, set)
-	if s.flexible = false; r.elsewhere && left > 0 {
+	if s.flexible, s.waived, s.owed = false, r.elsewhere && left > 0, r.hint; s.waived {
 		return 0, nil
 	}
 	s.step.Retry++

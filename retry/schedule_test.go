@@ -30,11 +30,11 @@ func TestSchedules(t *testing.T) {
 		errs     []error
 		says     string
 	}{
-		"a time budget lifts the default limit": {
+		"a time limit lifts the default limit": {
 			opts: []retry.Option{retry.WithMaxElapsed(15 * sec), every(3 * sec)}, steps: []step{fail},
 			starts: times{0, 3 * sec, 6 * sec, 9 * sec, 12 * sec, 14990 * ms}, ends: 14990 * ms, errs: exhausted, says: "time limit",
 		},
-		"a time budget cuts an attempt": {
+		"a time limit cuts an attempt": {
 			opts: []retry.Option{retry.WithMaxElapsed(2 * sec)}, steps: []step{hang},
 			starts: times{0}, ends: 2 * sec, errs: exhausted, says: "time limit",
 		},

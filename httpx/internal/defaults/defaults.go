@@ -17,6 +17,9 @@ import (
 // for nearly as many handshakes.
 const idlePerHost = 100
 
+// Its default keeps 100 for all hosts together, which one busy host would use up.
+const stockIdle, idleInAll = 100, 500
+
 // A Copy is a Transport with the settings that Source had.
 type Copy struct {
 	Source, Transport *http.Transport
@@ -55,7 +58,9 @@ func CopyOf(source *http.Transport) *Copy {
 	}
 	t := source.Clone()
 	if t.MaxIdleConnsPerHost == 0 {
-		t.MaxIdleConnsPerHost = idlePerHost
+		if t.MaxIdleConnsPerHost = idlePerHost; t.MaxIdleConns == stockIdle {
+			t.MaxIdleConns = idleInAll
+		}
 	}
 	// A Clone keeps the offer of HTTP/2 that net/http added, but not the will to speak it.
 	if t.TLSClientConfig != nil && slices.Contains(t.TLSClientConfig.NextProtos, "h2") {

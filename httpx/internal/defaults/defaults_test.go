@@ -16,7 +16,7 @@ func TestACopyIsSharedUntilTheSettingsChange(t *testing.T) {
 	source := Original().Clone()
 	source.TLSClientConfig = &tls.Config{NextProtos: []string{"h2"}}
 	last := CopyOf(source)
-	tu.Equal(t, "idle connections", []int{last.Transport.MaxIdleConnsPerHost, source.MaxIdleConnsPerHost}, []int{idlePerHost, 0})
+	tu.Equal(t, "idle connections", []int{last.Transport.MaxIdleConnsPerHost, last.Transport.MaxIdleConns, source.MaxIdleConnsPerHost}, []int{100, 500, 0})
 	for name, change := range map[string]func(){
 		"a number":      func() { source.MaxIdleConnsPerHost = 7 },
 		"a TLS setting": func() { source.TLSClientConfig.ServerName = "a.test" },
