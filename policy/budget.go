@@ -92,12 +92,12 @@ func (b *Budget) take(ctx context.Context, a Attempt) error {
 		b.mu.Unlock()
 		return nil
 	}
-	usual := time.Duration(b.lateness.usual.Value())
+	usual, spare := time.Duration(b.lateness.usual.Value()), b.bucket.tokens >= 1
 	b.mu.Unlock()
 	if b.patience.wait == 0 || a.Kind == Hedge {
 		return ErrBudget
 	}
-	return b.await(ctx, a.Clock, l, b.patience.limit(ctx, a, usual))
+	return b.await(ctx, a.Clock, l, b.patience.limit(ctx, a, usual, spare))
 }
 
 // await queues for a token. When the limit has passed it takes one if it can,

@@ -25,8 +25,8 @@ type patience struct {
 func (p patience) stretches(a Attempt) bool { return p.stretch && a.Flexible }
 
 // limit returns the longest that a may wait, if the host's answers usually
-// take the given time.
-func (p patience) limit(ctx context.Context, a Attempt, usual time.Duration) time.Duration {
+// take the given time. spare says that the bucket has a token.
+func (p patience) limit(ctx context.Context, a Attempt, usual time.Duration, spare bool) time.Duration {
 	// Stop short of the deadline, so that the call ends with its last failure
 	// and not with the context's error.
 	left := a.Clock.TimeLeft(ctx)
@@ -36,8 +36,9 @@ func (p patience) limit(ctx context.Context, a Attempt, usual time.Duration) tim
 	hold := holds[min(max(a.Number-2, 0), len(holds)-1)]
 	hold -= time.Duration(min(max(1-a.Rand(), 0), 1) * holdJitter * float64(hold))
 	// Under a deadline, an early retry leaves time for those after it, and so does
-	// any retry of a new client, which cannot know how long a success takes.
-	if a.Number-2 < len(holds)-1 || usual == 0 {
+	// any retry of a new client, which cannot know how long a success takes. With no
+	// token to go on, though, its place in the queue is its best chance.
+	if spare && (a.Number-2 < len(holds)-1 || usual == 0) {
 		hold = min(hold, left/2)
 	}
 	// A refused connection is quick, and says nothing of the room a success needs.
