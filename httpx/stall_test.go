@@ -58,7 +58,7 @@ func TestTimeLimits(t *testing.T) {
 		"explicit, under a deadline":  {deadline: time.Hour, stall: sec, server: script{ht.Hang}, requests: 4, ends: 7 * sec, says: "no progress for 1s"},
 		"the caller's reader is slow": {method: "PUT", body: oneShot(10, time.Minute), stall: sec, server: script{ht.OK}, requests: 1, ends: 2 * time.Minute},
 		"an attempt timeout":          {opt: limit(retry.WithAttemptTimeout(sec)), server: script{ht.Hang, ht.OK}, requests: 2, ends: 2 * sec},
-		"a time limit":               {opt: limit(retry.WithMaxElapsed(2 * sec)), server: script{ht.Hang}, requests: 1, ends: 2 * sec, says: "time limit"},
+		"a time limit":                {opt: limit(retry.WithMaxElapsed(2 * sec)), server: script{ht.Hang}, requests: 1, ends: 2 * sec, says: "time limit"},
 		"a stall restarts nothing":    {opt: limit(retry.WithResetAfter(sec)), stall: 10 * sec, server: script{ht.Hang}, requests: 4, ends: 43 * sec, says: "attempt limit"},
 	} {
 		t.Run(name, func(t *testing.T) {

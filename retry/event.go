@@ -5,6 +5,7 @@ import (
 	"log/slog"
 	"time"
 
+	"github.com/retrykit/retrykit/internal/latency"
 	"github.com/retrykit/retrykit/policy"
 )
 
@@ -78,7 +79,7 @@ func (c *state) announce(r *result, delay time.Duration) {
 func (c *state) emit(r *result, err error, delay time.Duration) {
 	e := Event{
 		Stop: r.stop, Name: c.name, Attempt: c.runs, Retries: c.retries, Outcome: r.outcome, Err: err, Delay: delay,
-		Elapsed: c.clock.Now().Sub(c.began), Copies: c.copies,
+		Elapsed: latency.Now(c.clock).Sub(c.began), Copies: c.copies,
 	}
 	if r.stop == NotRetried {
 		e.Why = r.why

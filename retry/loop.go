@@ -4,6 +4,7 @@ import (
 	"context"
 	"time"
 
+	"github.com/retrykit/retrykit/internal/latency"
 	"github.com/retrykit/retrykit/policy"
 )
 
@@ -21,11 +22,11 @@ type state struct {
 	timed    bool // attempts are timed, for a deadline or WithResetAfter
 	polling  bool // a success may not end the call
 
-	began   time.Time // if there is an observer
-	runs    int       // of the operation
-	copies  int       // runs that raced an earlier one
-	retries int       // announced so far
-	last    error     // the last real failure
+	began   latency.Instant // if there is an observer
+	runs    int             // of the operation
+	copies  int             // runs that raced an earlier one
+	retries int             // announced so far
+	last    error           // the last real failure
 }
 
 // A result is how one round ended. A round is one attempt, or a race of several.
@@ -52,9 +53,11 @@ func (c *state) begin(ctx context.Context, opts []Option) error {
 	c.ctx = ctx
 	_, timed := ctx.Deadline()
 	c.timed = timed || c.ownClock || c.elapsed > 0 || c.resetAfter > 0
-	if c.elapsed > 0 || c.observed() {
-		c.began = c.clock.Now()
-		c.deadline = c.began.Add(c.elapsed)
+	if c.elapsed > 0 {
+		c.deadline = c.clock.Now().Add(c.elapsed)
+	}
+	if c.observed() {
+		c.began = latency.Now(c.clock)
 	}
 	return c.invalid
 }

@@ -36,10 +36,12 @@ func (t *Trip) listen(ctx context.Context) context.Context {
 		trace.GotFirstResponseByte = t.gotFirstByte
 	}
 	if o.Class >= Vouched && o.Request.URL.Scheme == "https" {
-		dialing := func(w *witness) { w.dialed = true }
-		trace.DNSStart = func(httptrace.DNSStartInfo) { t.note(dialing) }
-		trace.ConnectStart = func(string, string) { t.note(dialing) }
-		trace.TLSHandshakeStart = func() { t.note(dialing) }
+		if !o.Host.Traced() { // or else GotConn's silence is proof enough
+			dialing := func(w *witness) { w.dialed = true }
+			trace.DNSStart = func(httptrace.DNSStartInfo) { t.note(dialing) }
+			trace.ConnectStart = func(string, string) { t.note(dialing) }
+			trace.TLSHandshakeStart = func() { t.note(dialing) }
+		}
 		trace.TLSHandshakeDone = func(state tls.ConnectionState, err error) {
 			t.note(func(w *witness) {
 				w.secured = err == nil && state.NegotiatedProtocol != "" && state.NegotiatedProtocol != "http/1.1"
