@@ -6,7 +6,7 @@ replace github.com/retrykit/retrykit => ../..
 
 require (
 	github.com/prometheus/client_golang v1.25.0
-	github.com/retrykit/retrykit v0.0.0-20270104141408-6f38de0eaeaf
+	github.com/retrykit/retrykit v0.0.0-20270104153455-748f66e1a19f
 )
 
 require (
