@@ -28,7 +28,7 @@ type suspects struct {
 	latest  time.Time // of the failures
 	swept   time.Time // when the last sweep is paid for
 
-	lingering Room      // taken by busy connections that were left
+	lingering int       // connections that were left, and may still be open
 	lingered  time.Time // when the latest was
 }
 
@@ -70,30 +70,35 @@ func (h *Host) Retrying(now time.Time) {
 	h.with(now, func(s *suspects) { s.credit = min(s.credit+1, maxCredit) })
 }
 
-// A Room is how many connections may stay open after they have been left.
-type Room int
+// An Offer is a connection that the pool has handed to a request.
+type Offer struct {
+	Conn net.Conn
+	Able bool // the request has a way to leave it
+	Idle bool // no other request is on it yet
 
-// The special amounts of room.
-const (
-	Unable Room = 0  // the connection cannot be left
-	Free   Room = -1 // it closes at once, or there is no limit
-)
+	// Limit, if positive, is the host's MaxConnsPerHost. An HTTP/2 connection that
+	// is left stays open for its requests, but net/http stops counting it.
+	Limit int
+}
 
-// Offered notes that the pool has handed out conn, and reports whether the
-// request should leave it.
-func (h *Host) Offered(conn net.Conn, room Room, now time.Time) (leave bool) {
+// Offered reports whether the request should leave the connection.
+func (h *Host) Offered(o Offer, now time.Time) (leave bool) {
 	h.with(now, func(s *suspects) {
-		id, _ := s.identify(conn)
+		id, _ := s.identify(o.Conn)
 		if now.Sub(s.lingered).Abs() > lingerFor {
 			s.lingering = 0
 		}
+		lingers := false
 		switch found, ok := s.known[id]; {
-		case found.left:
-			s.forget(id) // it is still in the pool after all, so it may be suspected again
-		case ok && room == Free:
+		case found.left: // this request got in first, and may keep it open
+			s.forget(id)
+			lingers = true
+		case ok && o.Able && (o.Limit <= 0 || s.lingering < o.Limit-1 || o.Limit == 1 && o.Idle):
 			leave = s.leave(id)
-		case ok && s.lingering < room && s.leave(id):
-			leave, s.lingering, s.lingered = true, s.lingering+1, now
+			lingers = leave && !o.Idle
+		}
+		if lingers {
+			s.lingering, s.lingered = s.lingering+1, now
 		}
 	})
 	return leave

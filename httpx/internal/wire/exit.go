@@ -64,21 +64,18 @@ func (t *Trip) leave(info httptrace.GotConnInfo) (drop bool) {
 		// After another connection, a failure would not show which was to blame.
 		if o.Class != Once || !t.witness.got {
 			stale := !o.Distrust.IsZero() && info.WasIdle && info.IdleTime >= time.Since(o.Distrust)
-			e.dropped = o.Host.Offered(info.Conn, conns.Free, o.Clock.Now())
+			e.dropped = o.Host.Offered(conns.Offer{Conn: info.Conn, Able: true, Idle: true}, o.Clock.Now())
 			if !e.dropped && stale && o.Host.Sweep(info.Conn, e.sweeping, o.Clock.Now()) {
 				e.dropped, e.sweeping = true, true
 			}
 		}
 		return e.dropped
 	}
-	room := conns.Unable
-	if e.header != nil {
-		// A busy connection stays open for its requests, but net/http stops counting it.
-		if room = conns.Room(o.bare().MaxConnsPerHost - 1); room < 0 || info.WasIdle {
-			room = conns.Free
-		}
+	offer := conns.Offer{Conn: info.Conn, Able: e.header != nil, Idle: info.WasIdle}
+	if offer.Able {
+		offer.Limit = o.bare().MaxConnsPerHost
 	}
-	if o.Host.Offered(info.Conn, room, o.Clock.Now()) {
+	if o.Host.Offered(offer, o.Clock.Now()) {
 		e.header["Connection"], e.spoiled = []string{"close", "close"}, true
 	}
 	return false
