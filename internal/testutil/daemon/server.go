@@ -13,6 +13,7 @@ import (
 type Server struct {
 	t      testing.TB
 	cmd    *exec.Cmd
+	port   TCPPort
 	log    string
 	kill   context.CancelFunc
 	exited chan struct{}
@@ -33,7 +34,7 @@ func (c Command) Start(t testing.TB, port TCPPort) *Server {
 
 	ctx, kill := context.WithCancel(context.Background())
 	t.Cleanup(kill)
-	s := &Server{t: t, cmd: c.prepare(ctx), log: log.Name(), kill: kill, exited: make(chan struct{})}
+	s := &Server{t: t, port: port, cmd: c.prepare(ctx), log: log.Name(), kill: kill, exited: make(chan struct{})}
 	s.cmd.Stdout, s.cmd.Stderr = log, log
 	if err := s.cmd.Start(); err != nil {
 		t.Fatalf("%s: %v", s.cmd, err)
@@ -81,6 +82,11 @@ func (s *Server) Signal(sig os.Signal) {
 // has exited does nothing.
 func (s *Server) Stop(sig os.Signal) {
 	s.t.Helper()
+	select {
+	case <-s.exited:
+		return
+	default:
+	}
 	if sig == os.Kill || s.cmd.Process.Signal(sig) != nil {
 		s.kill()
 	}
@@ -90,6 +96,10 @@ func (s *Server) Stop(sig os.Signal) {
 		s.t.Errorf("%s was still running %v after %v", s.cmd.Path, patience, sig)
 		s.kill()
 		<-s.exited
+	}
+	// A child that was killed with it may hold the port for a moment longer.
+	for deadline := time.Now().Add(patience); sig == os.Kill && s.port.answers() && time.Now().Before(deadline); {
+		time.Sleep(5 * time.Millisecond)
 	}
 }
 
