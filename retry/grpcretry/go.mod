@@ -5,7 +5,7 @@ go 1.26.0
 replace github.com/retrykit/retrykit => ../..
 
 require (
-	github.com/retrykit/retrykit v0.0.0-20270104153455-748f66e1a19f
+	github.com/retrykit/retrykit v0.0.0-20270104154623-523d45f75e8f
 	google.golang.org/genproto/googleapis/rpc v0.0.0-20261214173527-5f09e1c32006
 	google.golang.org/grpc v1.86.0
 	google.golang.org/protobuf v1.36.12

@@ -5,7 +5,7 @@ go 1.26.0
 replace github.com/retrykit/retrykit => ../..
 
 require (
-	github.com/retrykit/retrykit v0.0.0-20270104153455-748f66e1a19f
+	github.com/retrykit/retrykit v0.0.0-20270104154623-523d45f75e8f
 	go.opentelemetry.io/otel v1.48.0
 	go.opentelemetry.io/otel/metric v1.48.0
 	go.opentelemetry.io/otel/sdk v1.48.0

@@ -6,7 +6,7 @@ replace github.com/retrykit/retrykit => ../..
 
 require (
 	github.com/prometheus/client_golang v1.25.0
-	github.com/retrykit/retrykit v0.0.0-20270104153455-748f66e1a19f
+	github.com/retrykit/retrykit v0.0.0-20270104154623-523d45f75e8f
 )
 
 require (
