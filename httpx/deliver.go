@@ -64,7 +64,7 @@ func (b *guardedBody) Read(p []byte) (int, error) {
 		return n, nil
 	}
 	if b.watch.Stop(); b.idled {
-		err = silenceError{b.call.cfg.idle, "WithIdleTimeout"}
+		err = idleError(b.call.cfg.idle)
 	}
 	if err == io.EOF {
 		return n, err

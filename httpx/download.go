@@ -197,7 +197,7 @@ func (d *download) Silent(quiet time.Duration) time.Duration {
 	o := d.origin
 	limit := o.silenceLimit(true)
 	if o.cfg.stallSet { // a stall ends only the piece
-		limit = silenceError{o.cfg.idle, "WithIdleTimeout"}
+		limit = idleError(o.cfg.idle)
 	}
 	switch {
 	case limit.limit > 0 && quiet >= limit.limit:
@@ -207,13 +207,13 @@ func (d *download) Silent(quiet time.Duration) time.Duration {
 	case d.mending:
 	case d.rival != nil && !d.rival.spent.Load():
 	case o.cfg.stallSet:
-		d.stalled = silenceError{o.cfg.stall, "WithStallTimeout"}
+		d.stalled = stallError(o.cfg.stall)
 		d.piece.wire.Suspect()
 		d.piece.wire.Abort()
 	case d.spare > 0 && !d.at.AtEnd():
 		d.piece.wire.Suspect()
 		ctx, cancel := d.stopper.context(o.req.Context())
-		d.rival = startRival(ctx, cancel, d.newMend(silenceError{quiet, "WithStallTimeout"}, d.spare-1), d.piece.wire)
+		d.rival = startRival(ctx, cancel, d.newMend(stallError(quiet), d.spare-1), d.piece.wire)
 	}
 	if d.rival != nil {
 		return silence.Sooner(quiet+rivalAgain, limit.limit)

@@ -38,6 +38,9 @@ type silenceError struct {
 	option string // that sets the limit
 }
 
+func stallError(limit time.Duration) silenceError { return silenceError{limit, "WithStallTimeout"} }
+func idleError(limit time.Duration) silenceError  { return silenceError{limit, "WithIdleTimeout"} }
+
 func (e silenceError) Error() string {
 	return fmt.Sprintf("no progress for %v (see httpx.%s)", e.limit, e.option)
 }

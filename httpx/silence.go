@@ -65,12 +65,12 @@ func (c *call) silent(a *attempt, quiet time.Duration) (again time.Duration) {
 // silenceLimit returns the error that ends an attempt's silence, with a limit of
 // 0 if there is none. reading says that the silence is in the body.
 func (c *call) silenceLimit(reading bool) silenceError {
-	limit := silenceError{c.cfg.stall, "WithStallTimeout"}
+	limit := stallError(c.cfg.stall)
 	if _, timed := c.loop.Limits(); !c.cfg.stallSet && !timed && c.class != wire.Once {
 		limit = errForsaken
 	}
 	if idle := c.cfg.idle; reading && idle > 0 && (!c.cfg.stallSet || silence.Sooner(idle, limit.limit) == idle) {
-		limit = silenceError{idle, "WithIdleTimeout"}
+		limit = idleError(idle)
 	}
 	return limit
 }
